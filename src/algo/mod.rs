@@ -1,0 +1,183 @@
+//! The algorithms. Each has a module with a plain reference, a SIMD scan and the host side of
+//! its kernel, and an entry in [`REGISTRY`].
+
+mod cpu;
+pub mod keccak;
+mod m7;
+mod scrypt;
+mod sha2_lanes;
+mod vblake;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use anyhow::{Error, Result, bail};
+use sha2::{Digest, Sha256};
+
+use self::keccak::Keccak;
+use crate::device::cuda::{Gpu, Plan};
+use crate::simd::SimdLevel;
+use crate::work::{Layout, Scanner, Target};
+
+/// A proof-of-work hash, in its three forms.
+pub trait Pow: Send + Sync {
+    fn layout(&self) -> Layout;
+
+    /// The reference, in output order. Every find is checked against it.
+    fn digest(&self, input: &[u8]) -> Vec<u8>;
+
+    /// The longest input that [`Self::digest`] is defined for.
+    fn longest_input(&self) -> usize {
+        usize::MAX
+    }
+
+    /// Published headers and their digests.
+    fn known_answers(&self) -> &'static [KnownAnswer];
+
+    /// Bytes that one CPU scanner needs, if that is enough to matter.
+    fn cpu_memory(&self, _simd: SimdLevel) -> u64 {
+        0
+    }
+
+    fn cpu_scanner(&self, simd: SimdLevel) -> Result<Box<dyn Scanner>>;
+
+    /// The ways to run on this GPU, likeliest first. A short timing picks one.
+    fn gpu_plans(&self, gpu: &Gpu) -> Result<Vec<Plan>>;
+}
+
+pub struct KnownAnswer {
+    pub name: &'static str,
+    /// Hex.
+    pub header: &'static str,
+    /// Hex, in output order.
+    pub digest: &'static str,
+}
+
+/// The family of coins whose headers an algorithm hashes. It decides how jobs are spelt.
+#[derive(Clone, Copy)]
+pub enum Chain {
+    Bitcoin { coinbase_hash: CoinbaseHash },
+    Cryptonite,
+    VeriBlock,
+}
+
+pub type CoinbaseHash = fn(&[u8]) -> [u8; 32];
+
+pub fn sha256(bytes: &[u8]) -> [u8; 32] {
+    Sha256::digest(bytes).into()
+}
+
+pub fn sha256d(bytes: &[u8]) -> [u8; 32] {
+    sha256(&sha256(bytes))
+}
+
+/// A hash, and the conventions that its coins and pools follow.
+#[derive(Clone)]
+pub struct Algorithm {
+    pub name: Arc<str>,
+    pub pow: Arc<dyn Pow>,
+    pub chain: Chain,
+    /// How many times easier a pool's difficulty 1 is than the chain family's own.
+    pub multiplier: f64,
+}
+
+struct Entry {
+    name: &'static str,
+    pow: fn() -> Arc<dyn Pow>,
+    chain: Chain,
+    multiplier: f64,
+}
+
+const fn bitcoin(coinbase_hash: CoinbaseHash) -> Chain {
+    Chain::Bitcoin { coinbase_hash }
+}
+
+const SCRYPT: Entry =
+    Entry { name: "scrypt", pow: || Arc::new(scrypt::Scrypt::LITECOIN), chain: bitcoin(sha256d), multiplier: 65536.0 };
+
+const REGISTRY: [Entry; 7] = [
+    SCRYPT,
+    // Pools differ, with 128 or 256. Assuming 128 never gets a share rejected.
+    Entry { name: "keccak", pow: || Arc::new(Keccak::MAXCOIN), chain: bitcoin(sha256), multiplier: 128.0 },
+    Entry { name: "keccakc", pow: || Arc::new(Keccak::MAXCOIN), chain: bitcoin(sha256d), multiplier: 256.0 },
+    Entry { name: "sha3d", pow: || Arc::new(Keccak::SHA3D), chain: bitcoin(keccak::sha3d), multiplier: 1.0 },
+    Entry { name: "sha3t", pow: || Arc::new(Keccak::SHA3T), chain: bitcoin(sha256d), multiplier: 1.0 },
+    Entry { name: "vblake", pow: || Arc::new(vblake::VBlake), chain: Chain::VeriBlock, multiplier: 1.0 },
+    Entry { name: "m7", pow: || Arc::new(m7::M7), chain: Chain::Cryptonite, multiplier: 65536.0 },
+];
+
+impl Entry {
+    fn algorithm(&self) -> Algorithm {
+        Algorithm { name: self.name.into(), pow: (self.pow)(), chain: self.chain, multiplier: self.multiplier }
+    }
+}
+
+impl Algorithm {
+    pub fn all() -> impl Iterator<Item = Self> {
+        REGISTRY.iter().map(Entry::algorithm)
+    }
+
+    /// For a hash that no pool or node serves, so that its conventions are never read.
+    pub fn standalone(name: &str, pow: impl Pow + 'static) -> Self {
+        Self { name: name.into(), pow: Arc::new(pow), chain: bitcoin(sha256d), multiplier: 1.0 }
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.pow.layout()
+    }
+
+    /// The hardest target that `header` meets with this nonce, by the reference hash.
+    pub fn value(&self, header: &[u8], nonce: u32) -> Target {
+        let layout = self.layout();
+        layout.value(&self.pow.digest(&layout.with_nonce(header, nonce)))
+    }
+}
+
+impl FromStr for Algorithm {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let name = text.trim().to_lowercase();
+        let name = if name == "sha3-256t" { "sha3t" } else { &name };
+        if let Some(entry) = REGISTRY.iter().find(|entry| entry.name == name) {
+            return Ok(entry.algorithm());
+        }
+        if let Some(cost) = name.strip_prefix("scrypt:") {
+            let pow: scrypt::Scrypt = cost.trim().parse()?;
+            return Ok(Self { name: pow.to_string().into(), pow: Arc::new(pow), ..SCRYPT.algorithm() });
+        }
+        if name == "m7m" {
+            bail!("m7m (Magi) is not supported: it is a different algorithm from m7 (Cryptonite)");
+        }
+        let names = REGISTRY.map(|entry| entry.name).join(", ");
+        bail!("unknown algorithm `{text}`; choose from {names} or scrypt:N")
+    }
+}
+
+impl PartialEq for Algorithm {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.name)
+    }
+}
+
+impl fmt::Debug for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// `bytes` as words, with zeros after their end.
+fn words<const WIDTH: usize, Word, const N: usize>(bytes: &[u8], from_bytes: fn([u8; WIDTH]) -> Word) -> [Word; N] {
+    let byte = |at: usize| bytes.get(at).copied().unwrap_or(0);
+    std::array::from_fn(|word| from_bytes(std::array::from_fn(|i| byte(WIDTH * word + i))))
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,178 @@
+//! The host side of kernels/scrypt.cu: how many hashes to keep in flight, and in what stages.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use bytemuck::{Pod, Zeroable};
+
+use super::ROW_BYTES;
+use crate::algo::words;
+use crate::device::cuda::{Buffer, Gpu, Grid, Kernel, Plan, Queue, WARP, ptx};
+use crate::work::{Batch, Scan, Scanned, Scanner};
+
+const GRID: Grid = Grid::thread_per_nonce(128);
+
+/// Each stream's hashes, in sixths of those the GPU can hold at once. Two streams that together
+/// offer more than that drift apart, so that one fills rows while the other reads them.
+const SIXTHS: [u32; 3] = [4, 3, 2];
+
+/// Past one stored row in 256, a hash takes longer than a job lasts.
+const WIDEST_GAP_BITS: u32 = 8;
+
+/// Mixes that each thread does in one launch: short enough for a display's watchdog.
+const MIXES_PER_STAGE: u32 = 1 << 13;
+/// The same in a trial, which times one stage of each kind.
+const MIXES_PER_TRIAL: u32 = 1 << 11;
+
+/// Mirrors `Header` in kernels/scrypt/pbkdf2.cuh.
+type Header = [u32; 19];
+
+/// Mirrors `Stage` in kernels/scrypt.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Stage {
+    rows: u64,
+    parked: u64,
+    n: u32,
+    gap_bits: u32,
+    from: u32,
+    to: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Shape {
+    /// One row in 2^`gap_bits` is stored.
+    gap_bits: u32,
+    /// In flight on one stream.
+    hashes: u32,
+}
+
+/// The shapes worth timing, for a stream with `memory` bytes. `resident(gap_bits)` is how many
+/// hashes the GPU runs at once.
+fn shapes(n: u32, memory: u64, most: u32, resident: impl Fn(u32) -> u32) -> Vec<Shape> {
+    let mut shapes = Vec::new();
+    for gap_bits in 0..=WIDEST_GAP_BITS.min(n.ilog2()) {
+        let fitting = memory / (u64::from((n >> gap_bits) + 1) * ROW_BYTES as u64);
+        let wishes = SIXTHS.map(|sixths| (resident(gap_bits) * sixths / 6).min(most));
+        for wish in wishes {
+            let shape = Shape { gap_bits, hashes: fitting.min(wish.into()) as u32 / WARP * WARP };
+            if shape.hashes > 0 && !shapes.contains(&shape) {
+                shapes.push(shape);
+            }
+        }
+        // A gap also spares slow memory, so one is tried even where every row fits.
+        if gap_bits > 0 && fitting >= wishes[0].into() {
+            break;
+        }
+    }
+    shapes
+}
+
+pub fn plans(n: u32, gpu: &Gpu) -> Result<Vec<Plan>> {
+    let module = gpu.load(ptx!("scrypt", 80, 60))?;
+    let (whole, gaps) = (module.kernel("scrypt", GRID)?, module.kernel("scrypt_gaps", GRID)?);
+    let kernel = |gap_bits| if gap_bits == 0 { &whole } else { &gaps };
+    let memory = gpu.spare_memory()? / gpu.streams() as u64;
+    let shapes = shapes(n, memory, gpu.most_per_launch(), |gap_bits| kernel(gap_bits).resident_nonces());
+    ensure!(!shapes.is_empty(), "{} MiB of free memory is too little for N = {n}", memory >> 20);
+
+    let plan = |shape: Shape| {
+        let name = format!("{} hashes a stream, one row in {} stored", shape.hashes, 1 << shape.gap_bits);
+        let kernel = kernel(shape.gap_bits).clone();
+        Plan::new(name, move |queue| {
+            let row_of_each = shape.hashes as usize * ROW_BYTES;
+            let rows = queue.allocate(row_of_each * (n >> shape.gap_bits) as usize)?;
+            let parked = queue.allocate(row_of_each)?;
+            Ok(Box::new(Staged { kernel: kernel.clone(), n, shape, rows, parked, queue }))
+        })
+    };
+    Ok(shapes.into_iter().map(plan).collect())
+}
+
+struct Staged {
+    kernel: Kernel,
+    n: u32,
+    shape: Shape,
+    rows: Buffer,
+    parked: Buffer,
+    queue: Queue,
+}
+
+impl Staged {
+    /// Steps of the walk that take about `mixes` mixes, rebuilding of rows included.
+    fn walk_steps(&self, mixes: u32) -> u32 {
+        2 * mixes / ((1 << self.shape.gap_bits) + 1)
+    }
+
+    fn run(&mut self, scan: Scan, steps: Range<u32>) -> Result<Scanned> {
+        assert!(scan.nonces.count <= self.shape.hashes);
+        let header: Header = words(scan.header, u32::from_be_bytes);
+        let (rows, parked) = (self.rows.address(), self.parked.address());
+        let stage = Stage { rows, parked, n: self.n, gap_bits: self.shape.gap_bits, from: steps.start, to: steps.end };
+        // SAFETY: the arguments mirror the kernel's, and both buffers have room for
+        // `shape.hashes` hashes, a whole number of warps and no fewer than are launched.
+        unsafe { self.queue.scan(&self.kernel, scan, header, stage) }
+    }
+}
+
+impl Scanner for Staged {
+    fn batch(&self) -> Batch {
+        Batch { unit: self.shape.hashes, most: self.shape.hashes, finds: Queue::SLOTS }
+    }
+
+    fn scan(&mut self, scan: Scan, wanted: &dyn Fn() -> bool) -> Result<Scanned> {
+        let mut from = 0;
+        loop {
+            let filling = self.n.saturating_sub(from).min(MIXES_PER_STAGE);
+            let to = (from + filling + self.walk_steps(MIXES_PER_STAGE - filling)).min(2 * self.n);
+            let scanned = self.run(scan, from..to)?;
+            if to == 2 * self.n {
+                return Ok(scanned);
+            }
+            if !wanted() {
+                return Ok(Scanned::Abandoned);
+            }
+            from = to;
+        }
+    }
+
+    fn time(&mut self, scan: Scan) -> Result<Duration> {
+        let (n, walked) = (self.n, self.walk_steps(MIXES_PER_TRIAL));
+        let mut time = |steps: Range<u32>| -> Result<Duration> {
+            let start = Instant::now();
+            self.run(scan, steps)?;
+            Ok(start.elapsed())
+        };
+        if n <= MIXES_PER_TRIAL {
+            return time(0..2 * n);
+        }
+        let fill = time(0..MIXES_PER_TRIAL)? * (n / MIXES_PER_TRIAL);
+        Ok(fill + time(n..n + walked)?.mul_f64(f64::from(n) / f64::from(walked)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shape_fits_its_memory_for_every_cost() {
+        for log_n in 6..=20 {
+            for memory in [256 << 20, 3 << 30, 36 << 30] {
+                let shapes = shapes(1 << log_n, memory, u32::MAX, |_| 100_000);
+                assert!(!shapes.is_empty());
+                for shape in shapes {
+                    let rows = (1 << log_n >> shape.gap_bits) + 1;
+                    assert!(u64::from(shape.hashes) * rows * 128 <= memory);
+                    assert_eq!(shape.hashes % WARP, 0);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn intensity_bounds_the_hashes_in_flight() {
+        assert!(shapes(1024, 36 << 30, 4096, |_| 100_000).iter().all(|shape| shape.hashes == 4096));
+    }
+}

@@ -1,0 +1,26 @@
+//! NVIDIA GPUs, through the driver alone: kernels are embedded as PTX.
+
+mod card;
+mod gpu;
+mod plan;
+mod queue;
+mod tuning;
+
+pub use card::{Card, cuda_version, find, poisons_process};
+pub use gpu::{Gpu, Grid, Kernel, Module};
+pub use plan::Plan;
+pub use queue::{Argument, Buffer, Queue};
+pub use tuning::fastest;
+
+pub const WARP: u32 = 32;
+
+/// The builds of one file in kernels/, newest architecture first, for [`Gpu::load`].
+macro_rules! ptx {
+    ($name:literal, $($architecture:literal),+) => {
+        &[$((
+            $architecture,
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/ptx/", $name, ".sm_", $architecture, ".ptx")),
+        )),+]
+    };
+}
+pub(crate) use ptx;

@@ -1,0 +1,69 @@
+//! The CPU's vector instructions, chosen at run time.
+//!
+//! Code that runs under [`fearless_simd::dispatch!`] must be `#[inline(always)]` all the way
+//! down, closures included, or it is compiled for the baseline.
+
+use fearless_simd::{Level, Simd, SimdBase, SimdInt, dispatch};
+
+/// One set of vector instructions that this CPU has.
+#[derive(Clone, Copy, Debug)]
+pub struct SimdLevel {
+    pub name: &'static str,
+    pub level: Level,
+}
+
+impl SimdLevel {
+    /// Widest first. The last is always `scalar`.
+    pub fn available() -> Vec<Self> {
+        let best = Level::new();
+        let levels = [
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            ("avx512", best.as_avx512().map(Level::Avx512)),
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            ("avx2", best.as_avx2().map(Level::Avx2)),
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            ("sse2", best.as_sse2().map(Level::Sse2)),
+            #[cfg(target_arch = "aarch64")]
+            ("neon", best.as_neon().map(Level::Neon)),
+        ];
+        let vectors = levels.into_iter().filter_map(|(name, level)| Some(Self { name, level: level? }));
+        vectors.chain([Self { name: "scalar", level: Level::fallback() }]).collect()
+    }
+
+    /// How many 32-bit words a vector holds.
+    pub fn lanes(self) -> usize {
+        fn count<S: Simd>(_: S) -> usize {
+            S::u32s::LEN
+        }
+        dispatch!(self.level, simd => count(simd))
+    }
+}
+
+/// Rotates each lane left by `bits`, which must be less than the lane's width. The compiler
+/// makes this one instruction where there is one, if it knows `bits`.
+#[inline(always)]
+pub fn rotl<S: Simd, V: SimdInt<S>>(x: V, bits: u32) -> V {
+    let width = 8 * size_of::<V::Element>() as u32;
+    if bits == 0 { x } else { (x << bits) | (x >> (width - bits)) }
+}
+
+#[inline(always)]
+pub fn rotr<S: Simd, V: SimdInt<S>>(x: V, bits: u32) -> V {
+    rotl(x, 8 * size_of::<V::Element>() as u32 - bits)
+}
+
+/// A vector for each word, with that word in every lane.
+#[inline(always)]
+pub fn splat_all<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, words: &[V::Element; N]) -> [V; N] {
+    let mut vectors = [V::splat(simd, words[0]); N];
+    for (vector, &word) in vectors.iter_mut().zip(words) {
+        *vector = V::splat(simd, word);
+    }
+    vectors
+}
+
+/// One lane of each vector.
+#[inline(always)]
+pub fn lane_of<S: Simd, V: SimdBase<S>, const N: usize>(vectors: &[V; N], lane: usize) -> [V::Element; N] {
+    std::array::from_fn(|i| vectors[i][lane])
+}
