@@ -1,0 +1,24 @@
+//! Where jobs come from, and where their shares go. Nothing here knows a device.
+
+mod board;
+mod failover;
+pub mod local;
+pub mod pool;
+mod solo;
+pub mod stratum;
+pub mod ucp;
+mod upstream;
+
+#[cfg(test)]
+mod tests;
+
+pub use failover::{Failover, Patience};
+pub use upstream::{Scheme, Upstream};
+
+/// Shares that may wait for their source before devices are slowed.
+const SHARE_BACKLOG: usize = 256;
+
+/// Seconds since 1970, as headers count them.
+pub fn unix_time() -> u32 {
+    jiff::Timestamp::now().as_second() as u32
+}
