@@ -1,0 +1,40 @@
+//! `veinhop demo`: real mining, on the practice pool.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+
+use super::mine::mine;
+use crate::algo::{Algorithm, Chain};
+use crate::config::Options;
+use crate::failure::Blame;
+use crate::practice::PracticePool;
+use crate::rig::Rig;
+use crate::source::{Scheme, Upstream};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(
+        short,
+        long,
+        default_value = "scrypt",
+        help = "scrypt, scrypt:N, keccak, keccakc, sha3d, sha3t, vblake or m7"
+    )]
+    algo: Algorithm,
+    /// Speak UCP in place of Stratum (vblake only)
+    #[arg(long)]
+    ucp: bool,
+}
+
+pub fn run(Args { algo, ucp }: Args, options: &Options) -> Result<ExitCode> {
+    if ucp && !matches!(algo.chain, Chain::VeriBlock) {
+        return Err(anyhow!("UCP carries only vblake; add -a vblake")).bad_input();
+    }
+    let rig = Rig::new(options)?;
+    let (scheme, name) = if ucp { (Scheme::Ucp, "ucp") } else { (Scheme::Stratum, Scheme::DEFAULT) };
+    let pool = PracticePool::bind(algo.clone(), scheme)?;
+    let upstream = Upstream::new(algo, &format!("{name}://{}", pool.address()?))?;
+    pool.start()?;
+    tracing::warn!("this is a practice pool on this machine: it earns nothing");
+    mine(&rig, &[Upstream { user: "practice-earns-nothing".into(), ..upstream }], options)
+}

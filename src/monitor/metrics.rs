@@ -1,0 +1,83 @@
+//! The snapshot in Prometheus's text format.
+
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
+
+use crate::stats::{DeviceState, Snapshot};
+
+/// The values of one metric, each with its labels' values.
+type Series = Vec<(Vec<String>, f64)>;
+
+pub fn text(stats: &Snapshot) -> String {
+    let encode = || TextEncoder::new().encode_to_string(&collect(stats)?.gather());
+    encode().expect("names and labels are constants")
+}
+
+fn collect(stats: &Snapshot) -> prometheus::Result<Registry> {
+    let registry = Registry::new_custom(Some("veinhop".into()), None)?;
+    let add = |name: &str, help: &str, labels: &[&str], series: Series| {
+        if name.ends_with("_total") {
+            let family = CounterVec::new(Opts::new(name, help), labels)?;
+            series.iter().for_each(|(labels, value)| family.with_label_values(labels).inc_by(*value));
+            registry.register(Box::new(family))
+        } else {
+            let family = GaugeVec::new(Opts::new(name, help), labels)?;
+            series.iter().for_each(|(labels, value)| family.with_label_values(labels).set(*value));
+            registry.register(Box::new(family))
+        }
+    };
+    let single = |name, help, value: Option<f64>| {
+        add(name, help, &[], value.map(|value| (Vec::new(), value)).into_iter().collect())
+    };
+    let per_device = |name, help, value: fn(&crate::stats::DeviceStats) -> Option<f64>| {
+        let series = stats.devices.iter().filter_map(|device| {
+            Some((vec![device.name.clone(), device.pci_id.clone().unwrap_or_default()], value(device)?))
+        });
+        add(name, help, &["device", "pci_id"], series.collect())
+    };
+
+    let info = vec![env!("CARGO_PKG_VERSION").into(), stats.algorithm.clone()];
+    add("info", "The version and the algorithm.", &["version", "algo"], vec![(info, 1.0)])?;
+    single("uptime_seconds", "Time since the start.", Some(stats.seconds))?;
+
+    per_device("device_up", "Whether the device is at work.", |device| {
+        Some(f64::from(device.state == DeviceState::Working))
+    })?;
+    per_device("device_speed", "Hashes or jumps a second, over the last few seconds.", |device| Some(device.speed()))?;
+    per_device("device_work_total", "Hashes or jumps done.", |device| Some(device.totals.work as f64))?;
+    per_device("device_wrong_finds_total", "Finds that the CPU did not confirm.", |device| {
+        Some(device.totals.wrong as f64)
+    })?;
+    per_device("device_faults_total", "Times that the device was set aside.", |device| {
+        Some(device.totals.faults as f64)
+    })?;
+    per_device("device_temperature_celsius", "Core temperature.", |device| device.readings.celsius.map(f64::from))?;
+    per_device("device_power_watts", "Power drawn.", |device| device.readings.watts)?;
+    per_device("device_fan_ratio", "Fan speed, of its maximum.", |device| {
+        device.readings.fan_percent.map(|percent| f64::from(percent) / 100.0)
+    })?;
+    per_device("device_work_per_joule", "Hashes or jumps for each joule.", |device| device.work_per_joule())?;
+
+    let Some(pool) = &stats.pool else { return Ok(registry) };
+    let shares = &stats.shares;
+    let results = [("accepted", shares.accepted), ("rejected", shares.rejected), ("stale", shares.stale)];
+    add(
+        "shares_total",
+        "Shares by what became of them.",
+        &["result"],
+        results.map(|(result, count)| (vec![result.into()], count as f64)).into(),
+    )?;
+    let reasons = shares.reject_reasons.iter().map(|(reason, &count)| (vec![reason.clone()], count as f64));
+    add("refusals_total", "Rejected and stale shares, by the reason given.", &["reason"], reasons.collect())?;
+    single("blocks_total", "Accepted shares that were blocks.", Some(shares.blocks as f64))?;
+    single("accepted_hashes_total", "The work that accepted shares stand for.", Some(shares.accepted_hashes))?;
+    single("pool_disconnects_total", "Working connections that were lost.", Some(shares.disconnects as f64))?;
+    add(
+        "pool_up",
+        "Whether the pool in use serves jobs.",
+        &["url"],
+        vec![(vec![pool.url.clone()], pool.trouble.is_none().into())],
+    )?;
+    single("pool_difficulty", "The current job's difficulty.", pool.job.as_ref().map(|job| job.difficulty))?;
+    single("pool_latency_seconds", "From the last share to its answer.", pool.latency_ms.map(|ms| ms / 1000.0))?;
+    Ok(registry)
+}
