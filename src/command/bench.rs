@@ -43,7 +43,7 @@ impl FromStr for Subject {
 #[derive(clap::Args)]
 pub struct Args {
     /// An algorithm, kale or kangaroo; may be repeated [default: all]
-    #[arg(short, long = "algo", value_name = "ALGO")]
+    #[arg(short = 'a', long = "algo", value_name = "ALGO")]
     subjects: Vec<Subject>,
     /// How long to measure each [default: 5]
     #[arg(long)]

@@ -90,6 +90,8 @@ impl Queue {
         // SAFETY: the caller vouches for its arguments, and the kernel writes at most `slots` finds.
         unsafe { self.stream.launch_builder(&kernel.function).arg(&args).arg(&first).arg(&second).launch(shape) }?;
         self.stream.memcpy_dtoh(&self.finds, &mut self.copy)?;
+        // With event tracking off, `as_slice` does not wait for the copy.
+        self.stream.synchronize()?;
 
         let copy = self.copy.as_slice()?;
         let count = copy[0] as usize;
