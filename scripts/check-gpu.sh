@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Checks every hashing kernel on this machine's GPUs. Needs only the built binary.
+#   scripts/check-gpu.sh [PATH/TO/veinhop]
+set -euo pipefail
+veinhop=${1:-target/release/veinhop}
+
+gpus=$("$veinhop" devices | sed -n 's/^gpu\([0-9]*\) .*/\1/p' | paste -sd,)
+if [[ -z $gpus ]]; then
+  "$veinhop" devices >&2
+  exit 1
+fi
+
+echo "== real blocks, and the CPU's finds over random ranges and targets"
+"$veinhop" check -d "$gpus"
+
+echo "== shares on the practice pool"
+for arguments in scrypt scrypt:2048 keccak keccakc sha3d sha3t vblake "vblake --ucp" m7; do
+  # shellcheck disable=SC2086 # the words are separate arguments
+  result=$("$veinhop" demo -a $arguments -d "$gpus" --time-limit 3 --json --quiet 2>/dev/null)
+  echo "$arguments: $result"
+  if grep -qE '"accepted":0|"(rejected|stale|wrong|faults)":[1-9]' <<<"$result"; then
+    echo "FAILED: every device must find shares, and have all of them accepted" >&2
+    exit 1
+  fi
+done
+
+if command -v compute-sanitizer >/dev/null; then
+  echo "== compute-sanitizer"
+  # A small launch limit keeps scrypt's memory within what the tools can follow.
+  compute-sanitizer --tool memcheck --error-exitcode 1 "$veinhop" check -d "$gpus" -i 12 --cases 2 --quiet | grep ^=
+  for tool in racecheck synccheck; do
+    compute-sanitizer --tool $tool --error-exitcode 1 "$veinhop" check -d "$gpus" -i 12 --cases 0 --quiet \
+      -a scrypt:64 -a keccak -a sha3d -a m7 | grep ^=
+  done
+else
+  echo "== compute-sanitizer is not installed; skipped"
+fi
+echo "== passed"
