@@ -39,7 +39,7 @@ pub enum Command {
     /// Mine on a built-in practice pool, which earns nothing
     Demo(demo::Args),
     /// Find the private key of a public puzzle, or of any public key in a range
-    Puzzle(Box<puzzle::Options>),
+    Puzzle(Box<puzzle::Args>),
     /// Find a nonce that gives a Keccak-256 digest with leading zeros
     Search(search::Args),
     /// Measure the speed of each device

@@ -14,6 +14,7 @@ pub mod log;
 pub mod monitor;
 pub mod net;
 pub mod practice;
+pub mod puzzle;
 pub mod rig;
 pub mod scheduler;
 pub mod secret;

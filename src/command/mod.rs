@@ -47,7 +47,7 @@ fn run(flags: &ArgMatches) -> Result<ExitCode> {
         return if cli.benchmark {
             bench::run(&bench::Args::like_ccminer(&cli.lists.algos, options), options)
         } else if options.mode == Some(Mode::Puzzle) && !cli.lists.names_a_pool() {
-            puzzle::run(&config.puzzle(None).bad_input()?, options)
+            puzzle::run(None, config.puzzle(None).bad_input()?, options)
         } else {
             mine::run(&config.upstreams(&cli.lists, flags).bad_input()?, options)
         };
@@ -55,7 +55,9 @@ fn run(flags: &ArgMatches) -> Result<ExitCode> {
     refuse_mining_flags(flags).bad_input()?;
     match command {
         Command::Demo(args) => demo::run(args, options),
-        Command::Puzzle(_) => puzzle::run(&config.puzzle(flags.subcommand_matches("puzzle")).bad_input()?, options),
+        Command::Puzzle(args) => {
+            puzzle::run(Some(&args), config.puzzle(flags.subcommand_matches("puzzle")).bad_input()?, options)
+        }
         Command::Search(args) => search::run(&args, options),
         Command::Bench(args) => bench::run(&args, options),
         Command::Devices => devices::run(options),

@@ -15,11 +15,14 @@ use crate::rig::Rig;
 #[group(id = "PuzzleOptions")]
 pub struct Options {}
 
+#[derive(clap::Args)]
+pub struct Args {}
+
 /// The flags of `bench` that concern only `-a kangaroo`.
 #[derive(clap::Args, Default)]
 pub struct BenchArgs {}
 
-pub fn run(_: &Options, _: &config::Options) -> Result<ExitCode> {
+pub fn run(_: Option<&Args>, _: Options, _: &config::Options) -> Result<ExitCode> {
     bail!("this build has no puzzle mode")
 }
 
