@@ -1,0 +1,39 @@
+//! Many machines on one puzzle, with nothing between them but Redis or Valkey.
+
+mod server;
+mod table;
+mod uplink;
+
+use anyhow::{Result, anyhow};
+
+pub use self::server::{Server, StoreUrl};
+pub use self::table::{Summary, Table, Terms, Worker};
+pub use self::uplink::{Board, Uplink};
+use super::course::Course;
+use super::odds::Odds;
+
+/// How one puzzle stands in a shared store.
+pub struct Standing {
+    pub summary: Summary,
+    pub odds: Odds,
+    pub solved: bool,
+}
+
+/// Every puzzle in the store at `url`. Only reads.
+pub fn standings(url: &StoreUrl) -> Result<Vec<Standing>> {
+    let read = || {
+        let mut table = Table { server: Server::new(url), id: String::new() };
+        let mut standings = Vec::new();
+        for id in table::puzzle_ids(&mut table.server)? {
+            table.id = id;
+            let Some(json) = table.terms()? else { continue };
+            let terms = Terms::parse(&json, &table.id)?;
+            let (course, summary) = (Course::alone(terms.target()?), table.summary(&terms)?);
+            let odds = Odds { span: course.span(), covered: summary.covered() };
+            standings.push(Standing { summary, odds, solved: table.solution(&course)?.is_some() });
+        }
+        anyhow::Ok(standings)
+    };
+    // The library's errors repeat their causes, so the outermost is enough.
+    read().map_err(|error| anyhow!("cannot read {url}: {error}"))
+}

@@ -1,0 +1,258 @@
+//! One puzzle's keys in the shared store (docs/puzzle-format.md), and the operations on them.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, ensure};
+use redis::Cmd;
+use serde::{Deserialize, Serialize};
+
+use super::server::Server;
+use crate::puzzle::course::{Course, Meeting, Solution};
+use crate::puzzle::plan::MAX_DP;
+use crate::puzzle::point::Point;
+use crate::puzzle::store::header::VERSION;
+use crate::puzzle::target::Target;
+
+/// The set of all puzzles' ids.
+const PUZZLES: &str = "veinhop:puzzles";
+
+/// Redis packs a hash of up to 128 small fields into one block, at a third of the size.
+/// Buckets are planned for this many, on bad luck, so that nearly all stay packed.
+const POINTS_PER_BUCKET: f64 = 100.0;
+
+/// Enough for a few hundred gigabytes. More would waste memory while the store is still filling.
+const MOST_BUCKETS: f64 = (1u64 << 26) as f64;
+
+/// Keys whose loss shows that a server was emptied. This many reach every node of a cluster of 16.
+const SENTRIES: u32 = 128;
+
+/// A worker counts as gone this long after its last sign of life.
+pub const LEASE_SECONDS: u64 = 3;
+
+/// What the first worker fixes for all. The walk follows from the version and the range.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    pub version: u8,
+    pub public_key: String,
+    pub range: String,
+    pub dp: u8,
+    pub buckets: u64,
+}
+
+impl Terms {
+    pub fn new(target: Target, dp: u8, most_points: f64) -> Self {
+        let buckets = (most_points / POINTS_PER_BUCKET).clamp(SENTRIES.into(), MOST_BUCKETS) as u64;
+        Self {
+            version: VERSION,
+            public_key: target.public_key.to_string(),
+            range: target.range.to_string(),
+            dp,
+            buckets,
+        }
+    }
+
+    pub fn parse(json: &[u8], id: &str) -> Result<Self> {
+        let terms: Self = serde_json::from_slice(json).context("the fleet's terms cannot be read")?;
+        ensure!(terms.version == VERSION, "the fleet uses format {}, and this veinhop format {VERSION}", terms.version);
+        ensure!(
+            terms.target()?.id() == id && terms.dp <= MAX_DP && terms.buckets > 0,
+            "the fleet's terms do not fit this puzzle"
+        );
+        Ok(terms)
+    }
+
+    pub fn target(&self) -> Result<Target> {
+        Ok(Target { public_key: self.public_key.parse()?, range: self.range.parse()? })
+    }
+
+    pub fn to_json(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("plain fields")
+    }
+}
+
+/// One run of one worker, as it last described itself.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Worker {
+    pub name: String,
+    pub per_second: f64,
+    pub jumps: u64,
+    /// How many times it has saved its walkers.
+    pub saves: u64,
+    #[serde(default)]
+    pub working: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub terms: Terms,
+    pub workers: Vec<Worker>,
+    /// By kind.
+    pub points: [u64; 2],
+}
+
+impl Summary {
+    pub fn working(&self) -> impl Iterator<Item = &Worker> {
+        self.workers.iter().filter(|worker| worker.working)
+    }
+
+    pub fn speed(&self) -> f64 {
+        self.working().fold(0.0, |sum, worker| sum + worker.per_second)
+    }
+
+    pub fn jumps(&self) -> u128 {
+        self.workers.iter().map(|worker| u128::from(worker.jumps)).sum()
+    }
+
+    pub fn covered(&self) -> [f64; 2] {
+        self.points.map(|points| points as f64 * 2f64.powi(self.terms.dp.into()))
+    }
+}
+
+pub fn puzzle_ids(server: &mut Server) -> Result<Vec<String>> {
+    let mut ids: Vec<String> = server.one(Cmd::smembers(PUZZLES))?;
+    ids.sort();
+    Ok(ids)
+}
+
+pub struct Table {
+    pub server: Server,
+    pub id: String,
+}
+
+impl Table {
+    /// A puzzle's id is a hash of its public key and range, so no other puzzle's points come here.
+    fn key(&self, name: impl std::fmt::Display) -> String {
+        format!("veinhop:{}:{name}", self.id)
+    }
+
+    pub fn terms(&mut self) -> Result<Option<Vec<u8>>> {
+        self.server.one(Cmd::get(self.key("terms")))
+    }
+
+    /// The values of `keys`, after giving `value` to those that had none. It writes only if it
+    /// must, so it also works on a store that is full.
+    fn settle(&mut self, keys: &[String], value: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let values: Vec<Option<Vec<u8>>> = self.server.all(keys.iter().map(Cmd::get))?;
+        if let Some(values) = values.into_iter().collect() {
+            return Ok(values);
+        }
+        self.server.one::<()>(Cmd::sadd(PUZZLES, &self.id))?;
+        self.server.all::<()>(keys.iter().map(|key| Cmd::set_nx(key, value)))?;
+        self.server.all(keys.iter().map(Cmd::get))
+    }
+
+    /// The terms in force, which are `proposal` if there were none.
+    pub fn agree(&mut self, proposal: &Terms) -> Result<Vec<u8>> {
+        Ok(self.settle(&[self.key("terms")], &proposal.to_json())?.remove(0))
+    }
+
+    /// Stays the same for as long as no server is emptied.
+    pub fn sentries(&mut self) -> Result<Vec<u8>> {
+        let keys: Vec<_> = (0..SENTRIES).map(|number| self.key(format_args!("sentry:{number}"))).collect();
+        Ok(self.settle(&keys, &rand::random::<[u8; 8]>())?.concat())
+    }
+
+    /// Stores `points`, and returns the solution if one of them meets a stored point.
+    ///
+    /// HSETNX lets exactly one point have a tag's field, and whoever loses compares the two.
+    /// If they are unrelated, because one is false or the tags agree by chance, the loser moves on
+    /// to the tag's next field. Nothing is overwritten, so two true points always end up at the
+    /// same field, and sending a point twice does no harm.
+    pub fn send(&mut self, terms: &Terms, course: &Course, points: &[Point]) -> Result<Option<Solution>> {
+        let mut waiting: Vec<_> = points.iter().copied().filter(|point| point.mark.zeros >= terms.dp).collect();
+        let prefix = self.key("p:");
+        for attempt in 0u32.. {
+            if waiting.is_empty() {
+                break;
+            }
+            let place = |point: &Point| {
+                let suffix = if attempt == 0 { &[][..] } else { &attempt.to_le_bytes() };
+                (
+                    format!("{prefix}{:x}", point.mark.tag % terms.buckets),
+                    [&point.mark.tag.to_le_bytes(), suffix].concat(),
+                )
+            };
+            let stored: Vec<bool> = self.server.all(waiting.iter().map(|point| {
+                let (bucket, field) = place(point);
+                Cmd::hset_nx(bucket, field, &point.to_bytes()[8..])
+            }))?;
+            let mut added = [0; 2];
+            let mut stored = stored.into_iter();
+            waiting.retain(|point| {
+                let is_new = stored.next() == Some(true);
+                added[point.walker.kind as usize] += u64::from(is_new);
+                !is_new
+            });
+
+            let rivals: Vec<Vec<u8>> =
+                self.server.all(waiting.iter().map(place).map(|(bucket, field)| Cmd::hget(bucket, field)))?;
+            let mut unplaced = Vec::new();
+            for (point, rival) in waiting.into_iter().zip(rivals) {
+                let rival = [&point.mark.tag.to_le_bytes(), &rival[..]].concat().try_into().ok();
+                match rival.and_then(|bytes| Point::from_bytes(&bytes)).map(|rival| course.meet(rival, point)) {
+                    Some(Meeting::Solved(solution)) => return Ok(Some(solution)),
+                    Some(Meeting::SameTrail) => {}
+                    _ if course.is_true(&point) => unplaced.push(point),
+                    _ => {}
+                }
+            }
+            waiting = unplaced;
+            let counts = self.key("points");
+            let added = added.into_iter().enumerate().filter(|&(_, count)| count > 0);
+            self.server.all::<()>(added.map(|(kind, count)| Cmd::hincr(&counts, kind, count)))?;
+        }
+        Ok(None)
+    }
+
+    /// Publishes the pair of points, from which every worker derives the key for itself.
+    pub fn publish(&mut self, solution: &Solution) -> Result<()> {
+        self.server.one(Cmd::sadd(self.key("pairs"), solution.pair.map(Point::to_bytes).as_flattened()))
+    }
+
+    /// Pairs are a set, and each is checked, so a false one neither solves nor hides a true one.
+    pub fn solution(&mut self, course: &Course) -> Result<Option<Solution>> {
+        let pairs: Vec<Vec<u8>> = self.server.one(Cmd::smembers(self.key("pairs")))?;
+        Ok(pairs.iter().find_map(|pair| {
+            let [first, second] = [pair.first_chunk()?, pair.last_chunk()?].map(Point::from_bytes);
+            match course.meet(first?, second?) {
+                Meeting::Solved(solution) => Some(solution),
+                _ => None,
+            }
+        }))
+    }
+
+    fn lease(&self, run: u64) -> String {
+        self.key(format_args!("alive:{run}"))
+    }
+
+    pub fn report(&mut self, run: u64, worker: &Worker) -> Result<()> {
+        let lease =
+            if worker.working { Cmd::set_ex(self.lease(run), 1, LEASE_SECONDS) } else { Cmd::del(self.lease(run)) };
+        self.server.all::<()>([Cmd::hset(self.key("workers"), run, serde_json::to_vec(worker)?), lease]).map(drop)
+    }
+
+    pub fn is_alive(&mut self, run: u64) -> Result<bool> {
+        self.server.one(Cmd::exists(self.lease(run)))
+    }
+
+    /// Takes over the walkers of a `run` that has ended, as they were after `saves`. It fails if
+    /// that run saved them again later, or if another worker has taken them.
+    pub fn claim(&mut self, run: u64, saves: u64) -> Result<bool> {
+        let last: Option<Vec<u8>> = self.server.one(Cmd::hget(self.key("workers"), run))?;
+        let last: Worker = last.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+        Ok(saves >= last.saves && self.server.one(Cmd::sadd(self.key("claimed"), run))?)
+    }
+
+    pub fn summary(&mut self, terms: &Terms) -> Result<Summary> {
+        let counts = self.key("points");
+        let points: Vec<Option<u64>> = self.server.all([0, 1].map(|kind| Cmd::hget(&counts, kind)))?;
+        let runs: HashMap<u64, Vec<u8>> = self.server.one(Cmd::hgetall(self.key("workers")))?;
+        let leases: Vec<_> = runs.keys().map(|&run| Cmd::exists(self.lease(run))).collect();
+        let workers = runs.values().zip(self.server.all(leases)?);
+        let workers =
+            workers.filter_map(|(json, working)| Some(Worker { working, ..serde_json::from_slice(json).ok()? }));
+        let mut workers: Vec<_> = workers.collect();
+        workers.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Summary { terms: terms.clone(), workers, points: [0, 1].map(|kind| points[kind].unwrap_or(0)) })
+    }
+}

@@ -1,0 +1,252 @@
+//! A herd on one CPU thread.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Herd, Sighting};
+use crate::puzzle::course::Course;
+#[cfg(target_arch = "x86_64")]
+use crate::puzzle::field::ifma::{self, Ifma};
+use crate::puzzle::field::{Element, Pack, invert_lanes};
+use crate::puzzle::plan::Engine;
+use crate::puzzle::point::{Mark, Walker};
+use crate::puzzle::walk::{Coordinates, Moves, Trail};
+use crate::simd::SimdLevel;
+
+/// The field arithmetic to walk with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    Plain,
+    #[cfg(target_arch = "x86_64")]
+    Ifma,
+}
+
+impl Arithmetic {
+    /// The fastest that `simd` allows.
+    pub fn within(simd: SimdLevel) -> Self {
+        match simd.name {
+            #[cfg(target_arch = "x86_64")]
+            "avx512" if ifma::is_supported() => Self::Ifma,
+            _ => Self::Plain,
+        }
+    }
+
+    #[cfg(test)]
+    pub fn fastest() -> Self {
+        Self::within(SimdLevel::available()[0])
+    }
+
+    /// From runs on Zen 4. A full herd still fits the second-level cache.
+    pub fn engine(self) -> Engine {
+        let (speed, half_speed_herd) = if self == Self::Plain { (9e6, 25.0) } else { (45e6, 130.0) };
+        Engine { speed, half_speed_herd, full_herd: 2048 }
+    }
+
+    /// `size` is a multiple of eight.
+    pub fn herd(self, course: Arc<Course>, size: usize, dp: u8) -> Box<dyn Herd> {
+        match self {
+            Self::Plain => Box::new(CpuHerd::<Element>::new(course, size, dp, CpuHerd::walk)),
+            #[cfg(target_arch = "x86_64")]
+            Self::Ifma => {
+                #[target_feature(enable = "avx512f,avx512ifma")]
+                fn walk(herd: &mut CpuHerd<Ifma>) -> Option<Vec<Sighting>> {
+                    herd.walk()
+                }
+                // SAFETY: the herd holds `Ifma` values, which exist only on a CPU with these features.
+                Box::new(CpuHerd::new(course, size, dp, |herd| unsafe { walk(herd) }))
+            }
+        }
+    }
+}
+
+type Entry<P> = [<P as Pack>::Lane; 2];
+
+fn entry<P: Pack>(point: Coordinates) -> Entry<P> {
+    [P::encode(point.x), P::encode(point.y)]
+}
+
+#[derive(Clone, Copy)]
+struct Points<P> {
+    x: P,
+    y: P,
+}
+
+impl<P: Pack> Points<P> {
+    #[inline(always)]
+    fn set(&mut self, lane: usize, [x, y]: &Entry<P>) {
+        self.x.set(lane, x);
+        self.y.set(lane, y);
+    }
+}
+
+/// One walker in each lane, and the point that it adds next.
+#[derive(Clone, Copy)]
+struct Row<P> {
+    at: Points<P>,
+    addend: Points<P>,
+    /// The product of the denominators in earlier rows.
+    before: P,
+}
+
+/// Adds each row's addend, with one inversion for all (Montgomery's trick).
+#[inline(always)]
+fn add_all<P: Pack>(rows: &mut [Row<P>], one: P) -> Option<()> {
+    let mut product = one;
+    for row in rows.iter_mut() {
+        row.before = product;
+        product = product.mul(&row.at.x.sub(&row.addend.x));
+    }
+    let mut inverse = invert_lanes(&product)?;
+    // Two passes, because each is short enough for the CPU to overlap several rows.
+    for Row { at, addend, before } in rows.iter_mut().rev() {
+        let own_inverse = inverse.mul(before);
+        inverse = inverse.mul(&at.x.sub(&addend.x));
+        *before = at.y.sub(&addend.y).mul(&own_inverse);
+    }
+    for Row { at, addend, before: slope } in rows {
+        let x = slope.square().sub(&at.x).sub(&addend.x).canonical();
+        at.y = slope.mul(&at.x.sub(&x)).sub(&at.y).canonical();
+        at.x = x;
+    }
+    Some(())
+}
+
+type WalkFn<P> = fn(&mut CpuHerd<P>) -> Option<Vec<Sighting>>;
+
+struct CpuHerd<P: Pack> {
+    course: Arc<Course>,
+    moves: Vec<(Entry<P>, i128)>,
+    rows: Vec<Row<P>>,
+    trails: Vec<Trail>,
+    dp: u8,
+    steps: u32,
+    degenerate: bool,
+    /// `Self::walk`, compiled for the CPU features that `P` needs.
+    compiled_walk: WalkFn<P>,
+}
+
+impl<P: Pack> CpuHerd<P> {
+    fn new(course: Arc<Course>, size: usize, dp: u8, compiled_walk: WalkFn<P>) -> Self {
+        let moves = course.walk.moves.iter();
+        let moves = moves.map(|jump| (entry::<P>((&jump.point).into()), jump.distance)).collect();
+        let zero = P::splat(Element::ZERO);
+        let nowhere = Points { x: zero, y: zero };
+        Self {
+            course,
+            moves,
+            rows: vec![Row { at: nowhere, addend: nowhere, before: zero }; size / P::LANES],
+            trails: vec![Trail::default(); size],
+            dp,
+            steps: 0,
+            degenerate: false,
+            compiled_walk,
+        }
+    }
+
+    #[inline(always)]
+    fn walk(&mut self) -> Option<Vec<Sighting>> {
+        let one = P::splat(Element::ONE);
+        let top_limit = u64::MAX >> self.dp >> 16;
+        let mut sightings = Vec::new();
+        for _ in 0..self.steps {
+            add_all(&mut self.rows, one)?;
+            let rows = self.rows.iter_mut().zip(self.trails.chunks_exact_mut(P::LANES));
+            for (number, (row, trails)) in rows.enumerate() {
+                for (lane, trail) in trails.iter_mut().enumerate() {
+                    trail.travel += self.moves[trail.moves.next()].1;
+                    trail.moves = trail.moves.then(row.at.x.low(lane), row.at.y.low(lane));
+                    row.addend.set(lane, &self.moves[trail.moves.next()].0);
+                    if row.at.x.top(lane) <= top_limit {
+                        let mark = Mark::of(row.at.x.get(lane));
+                        let slot = (number * P::LANES + lane) as u32;
+                        sightings.push(Sighting { slot, travel: trail.travel, mark });
+                    }
+                }
+            }
+        }
+        sightings.retain(|sighting| sighting.mark.zeros >= self.dp);
+        Some(sightings)
+    }
+}
+
+impl<P: Pack> Herd for CpuHerd<P> {
+    fn size(&self) -> usize {
+        self.trails.len()
+    }
+
+    fn place(&mut self, walkers: &[(u32, Walker)]) -> Result<()> {
+        let ladder = &self.course.walk.ladder;
+        let bases = self.course.bases().map(|base| Points { x: base.x, y: base.y });
+        let row = |at| Row { at, addend: at, before: Element::ZERO };
+        let mut rows: Vec<_> = walkers.iter().map(|(_, walker)| row(bases[walker.kind as usize])).collect();
+        for (digit, rungs) in ladder.rungs.chunks(256).enumerate() {
+            for (row, (_, walker)) in rows.iter_mut().zip(walkers) {
+                let rung = &rungs[usize::from(ladder.digits(walker.distance)[digit])];
+                row.addend.set(0, &entry::<Element>(rung.into()));
+            }
+            self.degenerate |= add_all(&mut rows, Element::ONE).is_none();
+        }
+        for (Row { at: Points { x, y }, .. }, &(slot, _)) in rows.into_iter().zip(walkers) {
+            let (slot, moves) = (slot as usize, Moves::first(x.0[0], y.0[0]));
+            let row = &mut self.rows[slot / P::LANES];
+            row.at.set(slot % P::LANES, &entry::<P>(Coordinates { x, y }));
+            row.addend.set(slot % P::LANES, &self.moves[moves.next()].0);
+            self.trails[slot] = Trail { travel: 0, moves };
+        }
+        Ok(())
+    }
+
+    fn launch(&mut self, steps: u32) -> Result<()> {
+        self.steps = steps;
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Result<Option<Vec<Sighting>>> {
+        Ok(if std::mem::take(&mut self.degenerate) { None } else { (self.compiled_walk)(self) })
+    }
+
+    fn trails(&mut self) -> Result<Vec<Trail>> {
+        Ok(self.trails.clone())
+    }
+
+    fn mark(&mut self, slot: u32) -> Result<Mark> {
+        let slot = slot as usize;
+        Ok(Mark::of(self.rows[slot / P::LANES].at.x.get(slot % P::LANES)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::puzzle::course::tests::{Q, course, point};
+    use crate::puzzle::health::follows_the_walk;
+    use crate::puzzle::point::Kind;
+    use crate::puzzle::target::{Range, Target};
+    use rand::SeedableRng;
+
+    #[test]
+    fn every_arithmetic_follows_the_reference_walk() {
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(2);
+        for bits in [32, 77, 170] {
+            let target = Target::planted(Range::of_bits(bits).unwrap(), &mut random);
+            let course = Arc::new(Course::alone(target));
+            for arithmetic in [Arithmetic::Plain, Arithmetic::fastest()] {
+                let mut herd = arithmetic.herd(course.clone(), 24, 3);
+                follows_the_walk(herd.as_mut(), &course, 3, 400, &mut random).unwrap();
+            }
+        }
+    }
+
+    #[test]
+    fn a_walker_at_infinity_is_reported_and_the_herd_can_go_on() {
+        let course = Arc::new(course());
+        let mut herd = Arithmetic::fastest().herd(course.clone(), 8, 0);
+        for (first, expected) in [(Q, None), (Q + 2, Some(8))] {
+            let walker = |slot| (slot, point(&course, Kind::Wild, first + 2 * i128::from(slot)).walker);
+            herd.place(&(0..8).map(walker).collect::<Vec<_>>()).unwrap();
+            herd.launch(1).unwrap();
+            assert_eq!(herd.collect().unwrap().map(|sightings| sightings.len()), expected);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! The devices' duty in puzzle mode: prove themselves, then walk whatever search is on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use parking_lot::{Condvar, Mutex};
+
+use super::course::Course;
+use super::health;
+use super::herd::Herd;
+use super::herd::cpu::Arithmetic;
+use super::herd::gpu::{self, Program, Shape};
+use super::plan::Engine;
+use super::search::{LANE_GRACE, Lane, Search};
+use super::target::{Range, Target};
+use crate::crew::{Duty, Pulse, Shift};
+use crate::device::{Device, Hardware};
+
+/// How often a thread without a search looks whether its shift is over.
+const IDLE_POLL: Duration = Duration::from_millis(20);
+
+pub struct Hunt {
+    /// One for each GPU and CPU thread, in the order of the devices.
+    engines: Vec<Engine>,
+    /// By device: the place of its first engine.
+    first_engines: Vec<usize>,
+    search: Mutex<Option<Arc<Search>>>,
+    announced: Condvar,
+}
+
+fn engines_of(device: &Device) -> Vec<Engine> {
+    match &device.hardware {
+        Hardware::Cpu(cpu) => vec![Arithmetic::within(cpu.simd).engine(); cpu.threads],
+        Hardware::Gpu(card) => vec![gpu::engine(card)],
+    }
+}
+
+impl Hunt {
+    pub fn new(devices: &[Arc<Device>]) -> Self {
+        let (mut engines, mut first_engines) = (Vec::new(), Vec::new());
+        for device in devices {
+            first_engines.push(engines.len());
+            engines.extend(engines_of(device));
+        }
+        Self { engines, first_engines, search: Mutex::default(), announced: Condvar::new() }
+    }
+
+    pub fn engines(&self) -> &[Engine] {
+        &self.engines
+    }
+
+    /// Sets all devices on `search`, until it is over.
+    pub fn announce(&self, search: Arc<Search>) {
+        *self.search.lock() = Some(search);
+        self.announced.notify_all();
+    }
+
+    fn next_search(&self, pulse: &Pulse) -> Option<Arc<Search>> {
+        while pulse.beat() {
+            let mut current = self.search.lock();
+            match current.as_ref().filter(|search| !search.is_over()) {
+                Some(search) => return Some(search.clone()),
+                None => self.announced.wait_for(&mut current, IDLE_POLL),
+            };
+        }
+        None
+    }
+}
+
+impl Duty for Hunt {
+    fn perform(&self, shift: &Shift) -> Result<()> {
+        let mount = Mount::open(shift.device())?;
+        mount.self_test().context("self-test")?;
+        tracing::debug!("{} has solved a planted key", shift.device());
+
+        let first = self.first_engines[shift.index()];
+        let numbers = (first..first + engines_of(shift.device()).len()).collect();
+        shift.run_workers(numbers, |number, pulse| {
+            while let Some(search) = self.next_search(pulse) {
+                search.walk(mount.lane(number, &search)?, shift, pulse)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn grace(&self) -> Duration {
+        LANE_GRACE
+    }
+}
+
+/// An open device.
+enum Mount {
+    Cpu(Arithmetic),
+    Gpu { program: Program, most_per_launch: Option<u32> },
+}
+
+impl Mount {
+    fn open(device: &Device) -> Result<Self> {
+        Ok(match &device.hardware {
+            Hardware::Cpu(cpu) => Self::Cpu(Arithmetic::within(cpu.simd)),
+            Hardware::Gpu(card) => Self::Gpu { program: Program::load(card)?, most_per_launch: card.most_per_launch },
+        })
+    }
+
+    fn herd(&self, course: Arc<Course>, size: usize, dp: u8) -> Result<Box<dyn Herd>> {
+        match self {
+            Self::Cpu(arithmetic) => Ok(arithmetic.herd(course, size, dp)),
+            Self::Gpu { program, .. } => program.herd(course, program.shape(size), dp),
+        }
+    }
+
+    fn self_test(&self) -> Result<()> {
+        // Wide enough for the longest jumps, which fill all words of a walker's travel.
+        const BITS: u32 = 100;
+        const DP: u8 = 2;
+        let mut random = rand::rng();
+        let course = Arc::new(Course::alone(Target::planted(Range::of_bits(BITS)?, &mut random)));
+        let mut herd = match self {
+            Self::Cpu(arithmetic) => arithmetic.herd(course.clone(), 64, DP),
+            Self::Gpu { program, .. } => program.herd(course.clone(), Shape::FOR_SELF_TEST, DP)?,
+        };
+        health::follows_the_walk(herd.as_mut(), &course, DP, 25, &mut random)?;
+        health::solves_a_planted_key(|course, size, dp| self.herd(course, size, dp))
+    }
+
+    fn lane(&self, number: usize, search: &Search) -> Result<Lane> {
+        let brief = &search.brief;
+        let (size, most_per_launch) = match (self, brief.plan.herds[number]) {
+            (Self::Cpu(_), size) => (size, None),
+            (Self::Gpu { program, most_per_launch }, size) if brief.worth_tuning => {
+                (program.fastest_size(&brief.course, size)?, *most_per_launch)
+            }
+            (Self::Gpu { most_per_launch, .. }, size) => (size, *most_per_launch),
+        };
+        let herd = self.herd(brief.course.clone(), size, brief.plan.dp)?;
+        Ok(Lane { number, herd, most_per_launch, walks_ahead: matches!(self, Self::Gpu { .. }) })
+    }
+}

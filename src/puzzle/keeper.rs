@@ -1,0 +1,238 @@
+//! Drives one herd: starts its walkers, turns sightings into points, and rescues the stuck.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+
+use super::course::Course;
+use super::herd::Herd;
+use super::plan::Mix;
+use super::point::{Kind, Point, Walker};
+
+/// Steps between surveys of all walkers. A cycle's length is even, and every even number up to
+/// 24 divides this, so a walker in a cycle is found exactly where it was the last time.
+const SURVEY_STEPS: u64 = 166_320;
+
+/// A free walker goes this many mean intervals without a distinguished point once in 10^13.
+const OVERDUE: u64 = 30;
+
+/// The outcome of one launch.
+#[derive(Default)]
+pub struct Haul {
+    /// By kind of walker.
+    pub jumps: [u64; 2],
+    pub points: Vec<Point>,
+    /// The slot that found each point.
+    pub slots: Vec<u32>,
+    /// Where all walkers stand, if this launch ended in a survey.
+    pub walkers: Option<Vec<Walker>>,
+}
+
+#[derive(Clone, Copy)]
+struct Slot {
+    start: Walker,
+    /// The step at which it last found a point or was placed.
+    last_seen: u64,
+    /// The low bits of its travel at the last survey.
+    surveyed: u64,
+}
+
+pub struct Keeper {
+    herd: Box<dyn Herd>,
+    course: Arc<Course>,
+    dp: u8,
+    mix: Mix,
+    random: ChaCha8Rng,
+    slots: Vec<Slot>,
+    tames: u64,
+    /// Walkers to put in place before the next launch.
+    to_place: BTreeMap<u32, Walker>,
+    steps: u64,
+    steps_in_flight: u32,
+    /// Additions spent on start points, by kind, and not yet counted in a haul.
+    placing: [u64; 2],
+}
+
+impl Keeper {
+    /// Fills the herd with `saved` walkers, then with new ones.
+    pub fn new(herd: Box<dyn Herd>, course: Arc<Course>, dp: u8, mix: Mix, saved: &[Walker]) -> Result<Self> {
+        let mut keeper = Self {
+            herd,
+            course,
+            dp,
+            mix,
+            // From the system, so that no two runs start the same walkers.
+            random: rand::make_rng(),
+            slots: Vec::new(),
+            tames: 0,
+            to_place: BTreeMap::new(),
+            steps: 0,
+            steps_in_flight: 0,
+            placing: [0; 2],
+        };
+        keeper.fill(saved)?;
+        Ok(keeper)
+    }
+
+    pub fn size(&self) -> usize {
+        self.herd.size()
+    }
+
+    fn fill(&mut self, saved: &[Walker]) -> Result<()> {
+        let walkers = (0..self.size() as u32).map(|slot| (slot, self.or_new(slot, saved.get(slot as usize).copied())));
+        let walkers: Vec<_> = walkers.collect();
+        self.herd.place(&walkers)?;
+        self.to_place.clear();
+        self.slots = walkers.iter().map(|&(_, start)| Slot { start, last_seen: self.steps, surveyed: 0 }).collect();
+        self.tames = walkers.iter().filter(|(_, walker)| walker.kind == Kind::Tame).count() as u64;
+        self.placing = self.by_kind(self.course.walk.ladder.digit_count() as u64);
+        Ok(())
+    }
+
+    fn or_new(&mut self, slot: u32, walker: Option<Walker>) -> Walker {
+        let walker = walker.filter(|walker| self.course.walk.ladder.reaches(walker.distance));
+        walker.unwrap_or_else(|| self.course.start(self.mix.kind(slot), &mut self.random))
+    }
+
+    fn by_kind(&self, each: u64) -> [u64; 2] {
+        [self.tames * each, (self.size() as u64 - self.tames) * each]
+    }
+
+    pub fn jumps_in_flight(&self) -> [u64; 2] {
+        self.by_kind(self.steps_in_flight.into())
+    }
+
+    /// Gives a walker that has joined another's trail a new start.
+    pub fn restart(&mut self, slot: u32) {
+        let walker = self.or_new(slot, None);
+        self.to_place.insert(slot, walker);
+    }
+
+    /// Collects the launch in flight, and starts one of at most `steps`, so that a GPU walks on
+    /// while the haul is stored. With no steps it stops, and the haul holds all walkers.
+    pub fn advance(&mut self, steps: u32) -> Result<Haul> {
+        let done = u64::from(std::mem::take(&mut self.steps_in_flight));
+        let sightings = if done > 0 { self.herd.collect()? } else { Some(Vec::new()) };
+        self.steps += done;
+        let (walked, placed) = (self.by_kind(done), std::mem::take(&mut self.placing));
+        let mut haul = Haul { jumps: [walked[0] + placed[0], walked[1] + placed[1]], ..Haul::default() };
+        let Some(sightings) = sightings else {
+            self.fill(&[])?;
+            return Ok(haul);
+        };
+        ensure!(
+            sightings.iter().all(|sighting| (sighting.slot as usize) < self.size()),
+            "it reported a walker that does not exist"
+        );
+
+        if steps == 0 || done > 0 && self.steps.is_multiple_of(SURVEY_STEPS) {
+            for sighting in &sightings {
+                self.slots[sighting.slot as usize].last_seen = self.steps;
+            }
+            haul.walkers = Some(self.survey()?);
+        }
+        let placed: Vec<_> = std::mem::take(&mut self.to_place).into_iter().collect();
+        if steps > 0 {
+            if !placed.is_empty() {
+                self.herd.place(&placed)?;
+            }
+            let until_survey = SURVEY_STEPS - self.steps % SURVEY_STEPS;
+            self.steps_in_flight = steps.min(until_survey as u32);
+            self.herd.launch(self.steps_in_flight)?;
+        }
+
+        // The sightings are from before the walkers were placed, so the old starts apply.
+        for sighting in sightings {
+            let slot = &mut self.slots[sighting.slot as usize];
+            slot.last_seen = self.steps;
+            haul.points.push(Point { mark: sighting.mark, walker: slot.start.plus(sighting.travel) });
+            haul.slots.push(sighting.slot);
+        }
+        for (slot, start) in placed {
+            let old =
+                std::mem::replace(&mut self.slots[slot as usize], Slot { start, last_seen: self.steps, surveyed: 0 });
+            self.tames = self.tames + old.start.kind as u64 - start.kind as u64;
+            self.placing[start.kind as usize] += self.course.walk.ladder.digit_count() as u64;
+        }
+        Ok(haul)
+    }
+
+    /// Checks a walker, frees the stuck, and gives the positions to go on from.
+    fn survey(&mut self) -> Result<Vec<Walker>> {
+        let trails = self.herd.trails()?;
+        let mut walkers: Vec<_> =
+            self.slots.iter().zip(&trails).map(|(slot, trail)| slot.start.plus(trail.travel)).collect();
+
+        // With many distinguished-point bits, this is the only early proof that the herd is sound.
+        let sample = self.random.random_range(..self.size());
+        let point = Point { mark: self.herd.mark(sample as u32)?, walker: walkers[sample] };
+        ensure!(self.course.is_true(&point), "a walker is not where its distance says");
+
+        let overdue = OVERDUE.saturating_mul(1 << self.dp);
+        for (number, trail) in (0..).zip(&trails) {
+            let slot = &mut self.slots[number as usize];
+            let unmoved = std::mem::replace(&mut slot.surveyed, trail.travel as u64) == trail.travel as u64;
+            if unmoved && self.steps > slot.last_seen {
+                let walker = walkers[number as usize];
+                let exit = self.course.walk.cycle_exit(self.course.locate(walker), trail.moves);
+                let freed = self.or_new(number, Some(walker.plus(exit.unwrap_or(0))));
+                self.to_place.entry(number).or_insert(freed);
+            } else if self.steps - slot.last_seen > overdue {
+                self.restart(number);
+            }
+        }
+        for (&slot, &walker) in &self.to_place {
+            walkers[slot as usize] = walker;
+        }
+        Ok(walkers)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::puzzle::course::tests::course;
+    use crate::puzzle::herd::cpu::Arithmetic;
+    use crate::puzzle::point::Distance;
+    use crate::puzzle::walk::Walk;
+    use crypto_bigint::U192;
+
+    fn keeper(course: &Arc<Course>, dp: u8, saved: &[Walker]) -> Keeper {
+        let herd = Arithmetic::fastest().herd(course.clone(), 8, dp);
+        Keeper::new(herd, course.clone(), dp, Mix::Both, saved).unwrap()
+    }
+
+    #[test]
+    fn points_stay_true_across_restarts_and_a_resume() {
+        let course = Arc::new(course());
+        let mut first = keeper(&course, 2, &[]);
+        let mut points = Vec::new();
+        for launch in 0..12 {
+            first.restart(launch % 8);
+            points.extend(first.advance(10).unwrap().points);
+        }
+        let saved = first.advance(0).unwrap().walkers.unwrap();
+        assert!(points.len() > 100 && points.iter().all(|point| course.is_true(point)));
+        assert_eq!(keeper(&course, 2, &saved).advance(0).unwrap().walkers.unwrap(), saved);
+    }
+
+    #[test]
+    fn walkers_in_cycles_are_freed() {
+        // Jumps this short soon trap every walker, and at 40 bits no point is distinguished.
+        let course = Arc::new(Course::new(Arc::new(Walk::new(15)), None));
+        let start = |i: u32| Walker { kind: Kind::Tame, distance: Distance(U192::from_u32((i + 1) << 19 | 1)) };
+        let mut keeper = keeper(&course, 40, &(0..8).map(start).collect::<Vec<_>>());
+        keeper.advance(u32::MAX).unwrap();
+        let surveys = [(); 2].map(|_| keeper.advance(u32::MAX).unwrap().walkers.unwrap());
+        let freed: Vec<_> = (0..8).filter(|&i| keeper.slots[i].last_seen == keeper.steps).collect();
+        assert!(!freed.is_empty());
+        for i in freed {
+            let exit = surveys[1][i].distance.0.wrapping_sub(&surveys[0][i].distance.0);
+            assert!(Distance(exit).magnitude() < U192::from_u32(1 << 13), "an exit is near its cycle");
+            assert_eq!(keeper.slots[i].start, surveys[1][i]);
+        }
+    }
+}

@@ -1,0 +1,311 @@
+//! Takes a search from its saved state to its end: plans it, keeps it saved, and files the key.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tokio_util::sync::CancellationToken;
+
+use super::course::Course;
+use super::fleet::{self, StoreUrl, Uplink};
+use super::hunt::Hunt;
+use super::odds::{Odds, USUAL_K};
+use super::offline;
+use super::plan::{Mix, Needs, Plan};
+use super::progress::{Progress, count};
+use super::search::{Brief, Search};
+use super::store::header::Subject;
+use super::store::log::Log;
+use super::store::state::{SavedWalkers, State, filed_key};
+use super::store::{BYTES_PER_POINT, Store};
+use super::target::Key;
+use crate::stats::Stats;
+
+/// How often progress is shown, and a stop noticed.
+const TICK: Duration = Duration::from_millis(100);
+
+/// What a power cut can cost. The end of the process costs a second at most.
+const SYNC_INTERVAL: Duration = Duration::from_secs(2);
+
+/// A GPU's walkers take 50 MB. What they found since their last save is in the log anyway.
+const SAVE_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Trying several herds takes a GPU up to a second.
+const WORTH_TUNING_SECONDS: f64 = 60.0;
+
+/// The user's wishes for every search of a run.
+#[derive(Clone)]
+pub struct Options {
+    /// Bytes for the index of points.
+    pub memory: u64,
+    pub dp: Option<u8>,
+    pub herd: Option<usize>,
+    /// In multiples of the usual work for one key, earlier runs included.
+    pub max: Option<f64>,
+    pub store: Option<StoreUrl>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Found(Key),
+    /// By a signal, the time limit or the quit key.
+    Stopped,
+    ReachedMax,
+    NotInRange,
+}
+
+pub struct Outcome {
+    pub ending: Ending,
+    /// Earlier runs included.
+    pub jumps: u128,
+    pub resumed_jumps: u128,
+    pub seconds: f64,
+}
+
+/// Searches one after another, on one width's state.
+pub struct Solver {
+    hunt: Arc<Hunt>,
+    state: State,
+    options: Options,
+    stats: Stats,
+    stopping: CancellationToken,
+    /// From the last search, for its tames.
+    store: Option<Store>,
+    quiet: bool,
+}
+
+impl Solver {
+    pub fn new(hunt: Arc<Hunt>, state: State, options: Options, stats: Stats, stopping: CancellationToken) -> Self {
+        Self { hunt, state, options, stats, stopping, store: None, quiet: false }
+    }
+
+    /// Leaves each search's plan and last standing out of the log.
+    pub fn quiet(self) -> Self {
+        Self { quiet: true, ..self }
+    }
+
+    /// `keys_left` counts this key and those to follow, for which tames are worth making too.
+    pub fn solve(&mut self, course: Arc<Course>, keys_left: usize) -> Result<Outcome> {
+        let (began, subject) = (Instant::now(), Subject::from(&*course));
+        if let Some(store) = self.store.as_ref().filter(|_| self.stopping.is_cancelled()) {
+            // The rest of a list, after a stop.
+            let jumps = offline::tally(self.state.root(), subject)?.jumps_with(&store.tallies()[0]);
+            let ending = filed_key(self.state.root(), subject)?.map_or(Ending::Stopped, Ending::Found);
+            return Ok(Outcome { ending, jumps, resumed_jumps: jumps, seconds: 0.0 });
+        }
+        let store = match self.store.take() {
+            Some(store) => store.retarget(&self.state, course.clone())?,
+            None => Store::open(&self.state, course.clone(), self.options.memory)?,
+        };
+        let resumed_jumps = store.jumps();
+        let filed = filed_key(self.state.root(), subject)?;
+        let (ending, new_jumps) = match filed {
+            // With a fleet, the others may not have heard yet.
+            Some(key) if self.options.store.is_none() || store.solution().is_none() => {
+                self.store = Some(store);
+                (Ending::Found(key), 0)
+            }
+            _ => self.search(course, store, keys_left)?,
+        };
+        let jumps = resumed_jumps + u128::from(new_jumps);
+        Ok(Outcome { ending, jumps, resumed_jumps, seconds: began.elapsed().as_secs_f64() })
+    }
+
+    /// Gives the ending and the jumps that it made.
+    fn search(&mut self, course: Arc<Course>, store: Store, keys_left: usize) -> Result<(Ending, u64)> {
+        let subject = Subject::from(&*course);
+        if course.target.is_some() {
+            self.state.reserve_key(subject)?;
+        }
+        let mut saved = SavedWalkers::load(self.state.root(), subject).unwrap_or_else(|error| {
+            tracing::warn!("{error:#}; new walkers take their place, and the points are kept");
+            SavedWalkers::default()
+        });
+        let (brief, mut uplink) = self.brief(course, &store, keys_left)?;
+        if let Some(uplink) = &mut uplink
+            && !saved.walkers.is_empty()
+        {
+            if uplink.claim(&saved) {
+                // They are this run's now, and a crash must not leave them under the old name.
+                saved = SavedWalkers { run: brief.run, serial: 0, ..saved };
+                self.state.save_walkers(subject, &saved)?;
+            } else {
+                tracing::info!("another worker may be using the saved walkers, so new ones start");
+                saved.walkers.clear();
+            }
+        }
+        if store.jumps() > 0 {
+            let points: u64 = store.tallies().iter().map(|tally| tally.points).sum();
+            let [jumps, points, walkers] = [store.jumps() as f64, points as f64, saved.walkers.len() as f64].map(count);
+            tracing::info!("resuming after {jumps} jumps, with {points} points and {walkers} walkers");
+        }
+
+        let search = Arc::new(Search::new(brief, store, saved.walkers));
+        let board = fleet::Board::default();
+        let ending = std::thread::scope(|scope| {
+            if let Some(uplink) = uplink {
+                scope.spawn(|| uplink.run(&search, &board, &self.stats));
+            }
+            self.hunt.announce(search.clone());
+            let ending = self.attend(&search, &board);
+            board.sign_off();
+            ending
+        });
+        // The last points sent to a fleet may have brought the key.
+        let ending = match (ending, search.solution()) {
+            (Ok(Ending::Found(key)), _) => Ok(Ending::Found(key)),
+            (_, Some(solution)) => self.file(subject, solution.key),
+            (ending, None) => ending,
+        };
+        match (search.close(), &ending) {
+            (Ok(store), _) => self.store = Some(store),
+            (Err(error), Ok(Ending::Found(_))) => tracing::warn!("{error:#}"),
+            (Err(error), _) => return Err(error),
+        }
+        Ok((ending?, search.jumps()))
+    }
+
+    /// Plans the search, on the fleet's terms if there is one.
+    fn brief(&self, course: Arc<Course>, store: &Store, keys_left: usize) -> Result<(Brief, Option<Uplink>)> {
+        let Options { memory, dp, herd, max, .. } = self.options;
+        let engines = self.hunt.engines();
+        let [tames, wilds] = store.tallies();
+        let root = course.width().sqrt();
+        let allowance = max.map_or(f64::INFINITY, |max| max * USUAL_K * root - store.jumps() as f64);
+        let (mix, work) = match course.target {
+            None => (Mix::Tames, allowance.max(1.0)),
+            Some(_) => {
+                let mix = Mix::for_keys(keys_left, (tames.covered - wilds.covered / 2.0) / root);
+                (mix, Odds { span: course.span(), covered: [tames.covered, wilds.covered] }.jumps_left(mix))
+            }
+        };
+        let mut needs = Needs {
+            work,
+            room: (memory / BYTES_PER_POINT) as f64,
+            machines: 1.0,
+            points_per_second: f64::INFINITY,
+            tames_dp: if mix == Mix::Wilds { tames.dp() } else { 0 }.max(store.floor()),
+            dp,
+            herd,
+        };
+        let fewest_bits = needs.fewest_bits(engines);
+        if dp.is_some_and(|dp| dp < fewest_bits) {
+            tracing::warn!(
+                "the points may outgrow the memory budget, and then go to disk only; --dp {fewest_bits} would fit"
+            );
+        }
+        if mix == Mix::Tames {
+            let stored_bits = (tames.points > 0).then(|| tames.dp().max(fewest_bits));
+            needs.dp = dp.or(stored_bits).or(Some(needs.bits_for_tames(engines, course.width())));
+        }
+        let run = rand::random();
+        let uplink = match (&self.options.store, course.target) {
+            (Some(url), Some(_)) => Some(Uplink::join(url, &self.state, &course, run, &mut needs, engines)?),
+            _ => None,
+        };
+
+        let plan = needs.plan(engines);
+        let speed: f64 = engines.iter().zip(&plan.herds).map(|(engine, &herd)| engine.speed_with(herd)).sum();
+        if !self.quiet {
+            announce(&plan, mix, work);
+        }
+        let worth_tuning = herd.is_none() && work.min(allowance) / speed > WORTH_TUNING_SECONDS;
+        Ok((Brief { course, plan, mix, run, work, allowance, worth_tuning }, uplink))
+    }
+
+    /// Shows and saves the search until it is over.
+    fn attend(&self, search: &Search, board: &fleet::Board) -> Result<Ending> {
+        let subject = Subject::from(&*search.brief.course);
+        let mut ending = Ending::ReachedMax;
+        let (mut synced, mut saved, mut warned) = (Instant::now(), None::<Instant>, false);
+        let mut attend = || {
+            while search.lasts(TICK) {
+                let odds = self.show(search, board).filter(|_| subject.target.is_some());
+                if odds.is_some_and(|odds| odds.key_is_probably_elsewhere()) && !std::mem::replace(&mut warned, true) {
+                    tracing::warn!(
+                        "far past the expected work: the key is probably not in the range, or the public key is wrong"
+                    );
+                }
+                if self.stopping.is_cancelled() {
+                    ending = Ending::Stopped;
+                    break;
+                }
+                if self.options.max.is_none() && odds.is_some_and(|odds| odds.is_hopeless()) {
+                    ending = Ending::NotInRange;
+                    break;
+                }
+                if synced.elapsed() >= SYNC_INTERVAL {
+                    synced = Instant::now();
+                    if self.save(search, board, saved.is_none_or(|saved| saved.elapsed() >= SAVE_INTERVAL))? {
+                        saved = Some(Instant::now());
+                    }
+                }
+            }
+            anyhow::Ok(())
+        };
+        let attended = attend();
+        search.end();
+        let found = search.solution().map(|solution| self.file(subject, solution.key));
+        search.wait_for_lanes();
+        self.show(search, board);
+        if !self.quiet && found.is_none() && search.jumps() > 0 {
+            let facts = self.stats.update(|stats| stats.progress.clone()).into_iter();
+            tracing::info!(
+                "{}",
+                facts.map(|(label, value)| format!("{label} {value}")).collect::<Vec<_>>().join(" | ")
+            );
+        }
+        found.unwrap_or_else(|| attended.and_then(|()| self.save(search, board, true)).map(|_| ending))
+    }
+
+    fn show(&self, search: &Search, board: &fleet::Board) -> Option<Odds> {
+        let span = search.brief.course.span();
+        let progress = search.with_store(|store| Ok(Progress::of(store, span, board.summary())))?;
+        let facts = progress.facts(&search.brief, search.jumps(), self.stats.update(|stats| stats.speed()));
+        self.stats.update(|stats| stats.progress = facts);
+        Some(progress.odds)
+    }
+
+    /// Puts the points on disk, and only then the walkers, so that no saved walker is ahead of
+    /// its points. Returns whether it saved any walkers.
+    fn save(&self, search: &Search, board: &fleet::Board, with_walkers: bool) -> Result<bool> {
+        let walkers = if with_walkers { search.moved_walkers() } else { None };
+        let syncers = search.with_store(|store| {
+            store.flush()?;
+            store.logs().iter().map(Log::syncer).collect::<Result<Vec<_>>>()
+        });
+        let Some(syncers) = syncers else { return Ok(false) };
+        syncers.into_iter().try_for_each(|sync| sync())?;
+        let Some(walkers) = walkers else { return Ok(false) };
+        let saved = SavedWalkers { run: search.brief.run, serial: board.saves() + 1, walkers };
+        self.state.save_walkers(Subject::from(&*search.brief.course), &saved)?;
+        board.count_save();
+        Ok(true)
+    }
+
+    /// A key is too dear to drop, so this tries until it works or the user stops it.
+    fn file(&self, subject: Subject, key: Key) -> Result<Ending> {
+        loop {
+            match self.state.file_key(subject, key) {
+                Ok(()) => return Ok(Ending::Found(key)),
+                Err(error) if self.stopping.is_cancelled() => return Err(error),
+                Err(error) => tracing::error!("the key is found but not yet filed, so do not stop this run: {error:#}"),
+            }
+            std::thread::sleep(SYNC_INTERVAL);
+        }
+    }
+}
+
+fn announce(plan: &Plan, mix: Mix, work: f64) {
+    let walkers = count(plan.herds.iter().sum::<usize>() as f64);
+    let kinds = match mix {
+        Mix::Tames => ", all tame",
+        Mix::Both => "",
+        Mix::Wilds => ", all wild beside the stored tames",
+    };
+    tracing::info!(
+        "expecting {} jumps; {} distinguished-point bits; up to {walkers} walkers{kinds}",
+        count(work),
+        plan.dp
+    );
+}

@@ -1,0 +1,267 @@
+//! The points of one search: logs on disk, and an index in memory that notices meetings.
+//!
+//! Tames and wilds have a log each, because tames serve every key of the same width.
+
+pub mod header;
+mod index;
+pub mod log;
+pub mod state;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use self::header::Subject;
+pub use self::index::BYTES_PER_POINT;
+use self::index::{Index, PLACES};
+use self::log::{CELL, Log, Reader, Stamp};
+use self::state::State;
+use super::course::{Course, Meeting, Solution};
+use super::point::{Kind, Point};
+
+/// Points whose cache misses are overlapped.
+const WARMED: usize = 32;
+
+/// The totals of one log.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub points: u64,
+    /// The jumps that those points stand for.
+    pub covered: f64,
+    /// Jumps by run.
+    runs: HashMap<u64, u64>,
+}
+
+impl Tally {
+    fn count(&mut self, stamp: Stamp, points: usize) {
+        self.points += points as u64;
+        self.covered += points as f64 * 2f64.powi(stamp.dp.into());
+        let jumps = self.runs.entry(stamp.run).or_default();
+        *jumps = stamp.jumps.max(*jumps);
+    }
+
+    /// Counts a log without indexing it.
+    pub fn read(reader: &mut Reader) -> Result<Self> {
+        let mut tally = Self::default();
+        while let Some(batch) = reader.next_batch()? {
+            tally.count(batch.stamp, batch.points.len());
+        }
+        Ok(tally)
+    }
+
+    pub fn jumps(&self) -> u128 {
+        self.runs.values().map(|&jumps| u128::from(jumps)).sum()
+    }
+
+    /// The jumps of these wilds, and of the `tames` that ran beside them.
+    pub fn jumps_with(&self, tames: &Self) -> u128 {
+        let beside = self.runs.keys().filter_map(|run| tames.runs.get(run));
+        self.jumps() + beside.map(|&jumps| u128::from(jumps)).sum::<u128>()
+    }
+
+    /// The distinguished-point bits of these points, on average.
+    pub fn dp(&self) -> u8 {
+        (self.covered / self.points.max(1) as f64).log2().round() as u8
+    }
+}
+
+/// What became of the points given to `Store::add`.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Receipt {
+    /// Positions of those that were already stored.
+    pub repeats: Vec<usize>,
+    /// How many were shown to be false, and left out.
+    pub false_points: usize,
+}
+
+enum Verdict {
+    New,
+    Repeat,
+    False,
+}
+
+pub struct Store {
+    course: Arc<Course>,
+    /// Tames, then wilds if there is a target.
+    logs: Vec<Log>,
+    tallies: [Tally; 2],
+    index: Index,
+    /// The most points to index.
+    room: u64,
+    /// Points with fewer zeros stay on disk only.
+    floor: u8,
+    fewest_indexed_zeros: u8,
+    solution: Option<Solution>,
+}
+
+impl Store {
+    /// Loads what is stored for `course`, within `memory` bytes. That may already solve it.
+    pub fn open(state: &State, course: Arc<Course>, memory: u64) -> Result<Self> {
+        let subject = Subject::from(&*course);
+        let subjects = [subject.tames(), subject].into_iter().take(1 + usize::from(course.target.is_some()));
+        let mut store = Self {
+            logs: subjects.map(|subject| Log::open(state.path(subject, "log"), subject)).collect::<Result<_>>()?,
+            course,
+            tallies: Default::default(),
+            index: Index::default(),
+            room: (memory / BYTES_PER_POINT).max(1),
+            floor: 0,
+            fewest_indexed_zeros: u8::MAX,
+            solution: None,
+        };
+        for (number, reader) in store.load()?.iter().enumerate() {
+            store.logs[number].recover(reader)?;
+        }
+        Ok(store)
+    }
+
+    /// Moves on to another key of the same width, and keeps the tames in memory.
+    pub fn retarget(mut self, state: &State, course: Arc<Course>) -> Result<Self> {
+        self.flush()?;
+        let subject = Subject::from(&*course);
+        self.logs.truncate(1);
+        self.logs.push(Log::open(state.path(subject, "log"), subject)?);
+        self.index.retain(|place| place % 2 == Kind::Tame as u64);
+        (self.course, self.solution) = (course, None);
+        let reader = match self.load_log(Kind::Wild)? {
+            Some(reader) => reader,
+            None => self.load()?.remove(Kind::Wild as usize),
+        };
+        self.logs[Kind::Wild as usize].recover(&reader)?;
+        Ok(self)
+    }
+
+    /// Indexes the logs afresh. While they do not fit, it keeps only the points with more zeros,
+    /// which is the same as having walked with more distinguished-point bits.
+    fn load(&mut self) -> Result<Vec<Reader>> {
+        loop {
+            if self.index.len() > self.room {
+                self.floor = self.fewest_indexed_zeros + 1;
+                tracing::warn!(
+                    "the memory budget is full: points of fewer than {} bits now stay on disk only",
+                    self.floor
+                );
+            }
+            (self.index, self.fewest_indexed_zeros) = (Index::default(), u8::MAX);
+            let kinds = Kind::BOTH.into_iter().take(self.logs.len());
+            if let Some(readers) = kinds.map(|kind| self.load_log(kind)).collect::<Result<_>>()? {
+                return Ok(readers);
+            }
+        }
+    }
+
+    /// None if memory ran out.
+    fn load_log(&mut self, kind: Kind) -> Result<Option<Reader>> {
+        let mut reader = self.logs[kind as usize].reader(0)?;
+        let mut tally = Tally::default();
+        while let Some(batch) = reader.next_batch()? {
+            tally.count(batch.stamp, batch.points.len());
+            for (number, &point) in batch.points.iter().enumerate() {
+                self.warm(&batch.points, number);
+                if let Verdict::New = self.judge(point)? {
+                    self.remember(point, batch.offset + number as u64 * CELL)?;
+                }
+            }
+            if self.index.len() > self.room {
+                return Ok(None);
+            }
+        }
+        self.tallies[kind as usize] = tally;
+        Ok(Some(reader))
+    }
+
+    fn warm(&self, points: &[Point], next: usize) {
+        if next.is_multiple_of(WARMED) {
+            self.index.warm(points[next..].iter().take(WARMED).map(|point| point.mark.tag));
+        }
+    }
+
+    /// Compares `point` with the stored points that share its tag, and notes any solution.
+    fn judge(&mut self, point: Point) -> Result<Verdict> {
+        for place in self.index.candidates(point.mark.tag) {
+            let stored = self.logs[place as usize % 2].point_at(place / 2 * CELL)?;
+            let Some(stored) = stored.filter(|stored| stored.mark.tag == point.mark.tag) else { continue };
+            match self.course.meet(stored, point) {
+                Meeting::SameTrail => return Ok(Verdict::Repeat),
+                Meeting::Solved(solution) => self.solution = Some(solution),
+                Meeting::Unrelated if !self.course.is_true(&point) => return Ok(Verdict::False),
+                // Both stay, so a false point cannot keep a true one from meeting a later third.
+                Meeting::Unrelated => {}
+            }
+        }
+        Ok(Verdict::New)
+    }
+
+    fn remember(&mut self, point: Point, offset: u64) -> Result<()> {
+        let place = offset / CELL * 2 + point.walker.kind as u64;
+        ensure!(place < PLACES, "a log has reached its limit of 1 TiB: go on in another --state, with a larger --dp");
+        if point.mark.zeros >= self.floor {
+            self.index.insert(point.mark.tag, place);
+            self.fewest_indexed_zeros = self.fewest_indexed_zeros.min(point.mark.zeros);
+        }
+        Ok(())
+    }
+
+    /// Stores those of `points` that are of this `kind`, under `stamp`.
+    pub fn add(&mut self, kind: Kind, stamp: Stamp, points: &[Point], receipt: &mut Receipt) -> Result<()> {
+        let Some(log) = self.logs.get_mut(kind as usize) else { return Ok(()) };
+        log.stamp(stamp)?;
+        let mut added = 0;
+        for (number, &point) in points.iter().enumerate() {
+            self.warm(points, number);
+            if point.walker.kind != kind {
+                continue;
+            }
+            match self.judge(point)? {
+                Verdict::Repeat => receipt.repeats.push(number),
+                Verdict::False => receipt.false_points += 1,
+                Verdict::New => {
+                    let offset = self.logs[kind as usize].append(point)?;
+                    self.remember(point, offset)?;
+                    added += 1;
+                }
+            }
+        }
+        self.tallies[kind as usize].count(stamp, added);
+        if self.index.len() > self.room {
+            self.flush()?;
+            self.load()?;
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.logs.iter_mut().try_for_each(Log::flush)
+    }
+
+    pub fn logs(&mut self) -> &mut [Log] {
+        &mut self.logs
+    }
+
+    pub fn solution(&self) -> Option<Solution> {
+        self.solution
+    }
+
+    pub fn tallies(&self) -> &[Tally; 2] {
+        &self.tallies
+    }
+
+    /// All jumps made for this course, in this run and earlier ones.
+    pub fn jumps(&self) -> u128 {
+        let [tames, wilds] = &self.tallies;
+        if self.course.target.is_some() { wilds.jumps_with(tames) } else { tames.jumps() }
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.index.bytes()
+    }
+
+    /// The fewest distinguished-point bits that the index still takes.
+    pub fn floor(&self) -> u8 {
+        self.floor
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,176 @@
+use std::fs;
+use std::path::PathBuf;
+
+use rand::{RngExt, SeedableRng};
+use tempfile::TempDir;
+
+use super::state::SavedWalkers;
+use super::*;
+use crate::puzzle::course::tests::{Q, course, point};
+use crate::puzzle::point::Mark;
+use crate::puzzle::target::{Range, Target};
+
+const PLENTY: u64 = 1 << 30;
+
+struct Fixture {
+    state: State,
+    course: Arc<Course>,
+    _folder: TempDir,
+}
+
+impl Fixture {
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        Self { state: State::lock(folder.path(), 40).unwrap(), course: Arc::new(course()), _folder: folder }
+    }
+
+    fn open(&self, memory: u64) -> Store {
+        Store::open(&self.state, self.course.clone(), memory).unwrap()
+    }
+
+    fn tames_log(&self) -> PathBuf {
+        self.state.path(Subject::from(&*self.course).tames(), "log")
+    }
+
+    /// Tames with made-up marks.
+    fn filler(&self, count: usize) -> Vec<Point> {
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(4);
+        let mut tame = || Point {
+            mark: Mark::new(random.random(), random.random()),
+            walker: self.course.start(Kind::Tame, &mut random),
+        };
+        (0..count).map(|_| tame()).collect()
+    }
+
+    /// Ten batches of a hundred.
+    fn write_filler(&self) -> Vec<u8> {
+        let mut store = self.open(PLENTY);
+        for points in self.filler(1000).chunks(100) {
+            add(&mut store, points);
+        }
+        fs::read(self.tames_log()).unwrap()
+    }
+}
+
+fn add(store: &mut Store, points: &[Point]) -> Receipt {
+    let mut receipt = Receipt::default();
+    for kind in Kind::BOTH {
+        store.add(kind, Stamp { run: 1, jumps: 500, dp: 0 }, points, &mut receipt).unwrap();
+    }
+    store.flush().unwrap();
+    receipt
+}
+
+#[test]
+fn a_point_meets_one_from_an_earlier_run() {
+    let fixture = Fixture::new();
+    let (tame, wild) = (point(&fixture.course, Kind::Tame, 78), point(&fixture.course, Kind::Wild, Q + 78));
+    assert_eq!(add(&mut fixture.open(PLENTY), &[tame, tame]).repeats, [1]);
+    let mut store = fixture.open(PLENTY);
+    assert_eq!((store.solution(), store.jumps()), (None, 1000));
+    add(&mut store, &[wild]);
+    assert_eq!(store.solution().unwrap().pair, [tame, wild]);
+    assert_eq!(fixture.open(PLENTY).solution(), store.solution());
+}
+
+#[test]
+fn a_false_point_neither_solves_nor_hides_a_meeting() {
+    let fixture = Fixture::new();
+    let (tame, wild) = (point(&fixture.course, Kind::Tame, 78), point(&fixture.course, Kind::Wild, Q + 78));
+    let false_by = |error| Point { walker: tame.walker.plus(error), ..tame };
+    let mut store = fixture.open(PLENTY);
+    assert_eq!(add(&mut store, &[false_by(2), wild]), Receipt::default());
+    assert_eq!(add(&mut store, &[false_by(4)]).false_points, 1);
+    assert_eq!(store.solution(), None);
+    add(&mut store, &[tame]);
+    assert!(store.solution().is_some());
+}
+
+#[test]
+fn a_cut_anywhere_keeps_every_whole_batch_and_the_log_grows_again() {
+    let fixture = Fixture::new();
+    let whole = fixture.write_filler();
+    for length in (0..whole.len()).step_by(977).chain([127, 128, whole.len() - 1]) {
+        fs::write(fixture.tames_log(), &whole[..length]).unwrap();
+        let mut store = fixture.open(PLENTY);
+        let kept = length.saturating_sub(128) / (101 * 32) * 100;
+        assert_eq!(add(&mut store, &fixture.filler(1000)).repeats.len(), kept);
+        assert_eq!(fixture.open(PLENTY).tallies()[0].points, 1000);
+    }
+}
+
+#[test]
+fn a_damaged_byte_anywhere_costs_at_most_its_batch() {
+    let fixture = Fixture::new();
+    let whole = fixture.write_filler();
+    for at in (0..whole.len()).step_by(331).chain(128..160) {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 0x10;
+        fs::write(fixture.tames_log(), damaged).unwrap();
+        assert_eq!(fixture.open(PLENTY).tallies()[0].points, if at < 128 { 1000 } else { 900 });
+    }
+}
+
+#[test]
+fn a_long_unreadable_tail_is_left_in_place() {
+    let fixture = Fixture::new();
+    let damaged = [fixture.write_filler(), vec![7; 100_001]].concat();
+    fs::write(fixture.tames_log(), &damaged).unwrap();
+    add(&mut fixture.open(PLENTY), &fixture.filler(1001));
+    assert!(fs::read(fixture.tames_log()).unwrap().starts_with(&damaged));
+    assert_eq!(fixture.open(PLENTY).tallies()[0].points, 1001);
+}
+
+#[test]
+fn a_later_format_is_refused_and_left_alone() {
+    let fixture = Fixture::new();
+    let mut later = fixture.write_filler();
+    later[8] += 1;
+    let checksum = crc32fast::hash(&later[..124]);
+    later[124..128].copy_from_slice(&checksum.to_le_bytes());
+    fs::write(fixture.tames_log(), &later).unwrap();
+    let error = Store::open(&fixture.state, fixture.course.clone(), PLENTY).err().unwrap();
+    assert!(format!("{error:#}").contains("format 2"));
+    assert_eq!(fs::read(fixture.tames_log()).unwrap(), later);
+}
+
+#[test]
+fn past_the_memory_budget_the_rarest_points_stay_indexed_and_all_stay_on_disk() {
+    let fixture = Fixture::new();
+    let points = fixture.filler(8000);
+    let mut store = fixture.open(1200 * BYTES_PER_POINT);
+    for points in points.chunks(500) {
+        add(&mut store, points);
+    }
+    assert_eq!((store.floor(), store.tallies()[0].points), (3, 8000));
+    let rarest: Vec<_> = points.iter().copied().filter(|point| point.mark.zeros >= 3).collect();
+    assert_eq!(add(&mut store, &rarest).repeats.len(), rarest.len());
+    assert_eq!(add(&mut fixture.open(PLENTY), &points).repeats.len(), 8000);
+}
+
+#[test]
+fn the_next_key_keeps_the_tames_and_not_the_wilds() {
+    let fixture = Fixture::new();
+    let (tame, wild) = (point(&fixture.course, Kind::Tame, 78), point(&fixture.course, Kind::Wild, 4));
+    let mut store = fixture.open(PLENTY);
+    add(&mut store, &[tame, wild]);
+    let next = Target::planted(Range::of_bits(40).unwrap(), &mut rand::rng());
+    let mut store = store.retarget(&fixture.state, Arc::new(Course::alone(next))).unwrap();
+    assert_eq!(store.jumps(), 0);
+    assert_eq!(add(&mut store, &[wild, tame]).repeats, [1]);
+}
+
+#[test]
+fn saved_walkers_come_back_whole_or_not_at_all() {
+    let fixture = Fixture::new();
+    let subject = Subject::from(&*fixture.course);
+    let saved =
+        SavedWalkers { run: 7, serial: 3, walkers: fixture.filler(50).iter().map(|point| point.walker).collect() };
+    fixture.state.save_walkers(subject, &saved).unwrap();
+    assert_eq!(SavedWalkers::load(fixture.state.root(), subject).unwrap(), saved);
+    let path = fixture.state.path(subject, "walkers");
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[500] ^= 1;
+    fs::write(&path, bytes).unwrap();
+    assert!(SavedWalkers::load(fixture.state.root(), subject).is_err());
+}

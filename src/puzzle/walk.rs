@@ -1,0 +1,290 @@
+//! The walk: which jump a walker takes from each point. It depends only on the range's width.
+//!
+//! Points combine only if they come from the same walk, so all of this is part of the stored
+//! format (docs/puzzle-format.md). The CPU and GPU herds are tested against `Walk::step`.
+
+use blake2::{Blake2b256, Digest};
+use crypto_bigint::{U192, U256};
+use k256::elliptic_curve::BatchNormalize;
+use k256::elliptic_curve::point::AffineCoordinates;
+use k256::{AffinePoint, ProjectivePoint};
+
+use super::field::Element;
+use super::point::Distance;
+use super::target::{Range, scalar};
+
+const SEED: &[u8] = b"veinhop kangaroo walk 1";
+
+pub const JUMPS: usize = 512;
+
+/// Narrower ranges are searched as if they were this wide: it takes milliseconds, and a
+/// herd needs room.
+pub const MIN_BITS: u32 = 32;
+
+/// Longer than any cycle that is met in practice.
+const LONGEST_CYCLE: usize = 64;
+
+/// The width of the walk that searches `range`.
+pub fn bits_for(range: &Range) -> u32 {
+    range.bits().max(MIN_BITS)
+}
+
+/// A curve point as the herds hold it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Coordinates {
+    pub x: Element,
+    pub y: Element,
+}
+
+impl From<&AffinePoint> for Coordinates {
+    fn from(point: &AffinePoint) -> Self {
+        Self { x: Element::from_be_bytes(&point.x()), y: Element::from_be_bytes(&point.y()) }
+    }
+}
+
+impl From<ProjectivePoint> for Coordinates {
+    fn from(point: ProjectivePoint) -> Self {
+        Self::from(&point.to_affine())
+    }
+}
+
+/// A walker's latest three moves, ten bits each; the lowest is the one it makes next. A move is
+/// a jump's index, then a bit that is set to jump backwards.
+///
+/// The direction is the parity of y. A point and its negative therefore take mirrored paths
+/// through the same values of x, which halves the space to search. The price is that a later
+/// move can undo an earlier one and close a cycle.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Moves(pub u32);
+
+impl Moves {
+    const BITS: u32 = 10;
+    const MASK: u32 = (1 << Self::BITS) - 1;
+    const EACH: u32 = 1 | 1 << Self::BITS | 1 << (2 * Self::BITS);
+
+    #[inline(always)]
+    fn natural(x_low: u64, y_low: u64) -> u32 {
+        (x_low << 1 | y_low & 1) as u32 & Self::MASK
+    }
+
+    /// For a walker that has just been placed.
+    pub fn first(x_low: u64, y_low: u64) -> Self {
+        Self(Self::natural(x_low, y_low) * Self::EACH)
+    }
+
+    /// Appends the move from the point just reached, passing over any that would undo one of the
+    /// last three. That leaves no cycle shorter than 8, and one of those in 2^40 steps.
+    #[inline(always)]
+    pub fn then(self, x_low: u64, y_low: u64) -> Self {
+        let mut next = Self::natural(x_low, y_low);
+        while (0..3).any(|age| self.0 >> (age * Self::BITS) & Self::MASK == next ^ 1) {
+            next = (next + 2) & Self::MASK;
+        }
+        Self(self.0 << Self::BITS | next)
+    }
+
+    /// Indexes `Walk::moves`.
+    #[inline(always)]
+    pub fn next(self) -> usize {
+        (self.0 & Self::MASK) as usize
+    }
+}
+
+/// How far a walker has come since it was placed, and how it goes on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Trail {
+    pub travel: i128,
+    pub moves: Moves,
+}
+
+pub struct Move {
+    pub point: AffinePoint,
+    pub distance: i128,
+}
+
+pub struct Walk {
+    pub bits: u32,
+    /// Each jump forwards, then backwards.
+    pub moves: Vec<Move>,
+    pub ladder: Ladder,
+}
+
+impl Walk {
+    pub fn new(bits: u32) -> Self {
+        // Directions are random, so in n steps a walker drifts only sqrt(n) jumps. Jumps near
+        // width^(3/4) keep even a small herd in its zone, yet clear of its own tracks. The cap is
+        // ample for 2^44 steps, decades for one walker, and keeps its travel within 96 bits.
+        let jump_bits = (bits * 3 / 4 - 5).min(67);
+        let ladder = Ladder::new(bits);
+        let distances: Vec<i128> = (0..JUMPS as u32)
+            .map(|index| {
+                let random = derive(bits, index).to_words();
+                let random = (i128::from(random[1]) << 64) | i128::from(random[0]);
+                // Even, so that all wild walkers share the key's parity and can meet each other.
+                1 << jump_bits | random & ((1 << jump_bits) - 2)
+            })
+            .collect();
+        let points: Vec<_> = distances.iter().map(|&d| ladder.climb(Distance(U192::ZERO).plus(d))).collect();
+        let moves = ProjectivePoint::batch_normalize(points.as_slice())
+            .into_iter()
+            .zip(distances)
+            .flat_map(|(point, distance)| [Move { point, distance }, Move { point: -point, distance: -distance }])
+            .collect();
+        Self { bits, moves, ladder }
+    }
+
+    /// One jump, the slow and plain way.
+    pub fn step(&self, point: &mut ProjectivePoint, trail: &mut Trail) -> Coordinates {
+        let jump = &self.moves[trail.moves.next()];
+        *point += jump.point;
+        let at = Coordinates::from(*point);
+        trail.travel += jump.distance;
+        trail.moves = trail.moves.then(at.x.0[0], at.y.0[0]);
+        at
+    }
+
+    /// If the walker at `point` is in a cycle, the distance from there to the cycle's exit: a
+    /// double jump from its point of least x. All walkers that fall in thus leave together, and
+    /// one that follows another's trail still reaches the same distinguished point.
+    pub fn cycle_exit(&self, mut point: ProjectivePoint, moves: Moves) -> Option<i128> {
+        let mut trail = Trail { travel: 0, moves };
+        let mut exits = Vec::new();
+        while exits.len() < LONGEST_CYCLE {
+            let at = self.step(&mut point, &mut trail);
+            let jump = &self.moves[Moves::first(at.x.0[0], at.y.0[0]).next()];
+            exits.push((U256::from_words(at.x.0), trail.travel + 2 * jump.distance));
+            if trail.travel == 0 {
+                return exits.into_iter().min().map(|(_, exit)| exit);
+            }
+        }
+        None
+    }
+}
+
+fn derive(bits: u32, index: u32) -> U256 {
+    let hash = Blake2b256::new().chain_update(SEED).chain_update(bits.to_le_bytes());
+    U256::from_le_slice(&hash.chain_update(index.to_le_bytes()).finalize())
+}
+
+/// Turns a distance into its point with one addition for each byte, which a herd does in bulk.
+///
+/// Every entry has the same unrelated point added, and `base` takes them all away again, so no
+/// partial sum is the point at infinity or equal to an entry. `base` also removes the bias that
+/// makes a negative distance's digits positive.
+pub struct Ladder {
+    pub base: ProjectivePoint,
+    /// 256 entries for each digit, least significant first.
+    pub rungs: Vec<AffinePoint>,
+}
+
+impl Ladder {
+    fn new(bits: u32) -> Self {
+        let blind = ProjectivePoint::GENERATOR * scalar(&derive(bits, u32::MAX));
+        let mut base = ProjectivePoint::IDENTITY;
+        let mut unit = ProjectivePoint::GENERATOR;
+        let mut rungs = Vec::new();
+        // Room for the margins and the sign.
+        for _ in 0..(bits + 2).div_ceil(8) {
+            rungs.extend(std::iter::successors(Some(blind), |&rung| Some(rung + unit)).take(256));
+            unit = (0..8).fold(unit, |unit, _| unit.double());
+            base -= blind;
+        }
+        base -= rungs[rungs.len() - 128] - blind;
+        Self { base, rungs: ProjectivePoint::batch_normalize(rungs.as_slice()) }
+    }
+
+    pub fn digit_count(&self) -> usize {
+        self.rungs.len() / 256
+    }
+
+    pub fn reaches(&self, distance: Distance) -> bool {
+        (distance.magnitude().bit_width_vartime() as usize) < 8 * self.digit_count()
+    }
+
+    /// The first `digit_count` are meaningful.
+    pub fn digits(&self, distance: Distance) -> [u8; 24] {
+        let mut digits: [u8; 24] = distance.0.to_le_bytes().into();
+        digits[self.digit_count() - 1] ^= 0x80;
+        digits
+    }
+
+    fn climb(&self, distance: Distance) -> ProjectivePoint {
+        let rungs = self.rungs.chunks(256).zip(self.digits(distance));
+        rungs.fold(self.base, |sum, (rungs, digit)| sum + rungs[usize::from(digit)])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn trail_from(point: ProjectivePoint) -> Trail {
+        let at = Coordinates::from(point);
+        Trail { travel: 0, moves: Moves::first(at.x.0[0], at.y.0[0]) }
+    }
+
+    #[test]
+    fn the_ladder_reaches_distances_of_either_sign() {
+        for bits in [32, 38, 39, 170] {
+            let ladder = Ladder::new(bits);
+            let far = U192::ONE.shl_vartime(bits + 1).wrapping_sub(&U192::ONE);
+            for distance in [far, far.wrapping_neg(), U192::ONE, U192::MAX].map(Distance) {
+                assert!(ladder.reaches(distance));
+                assert_eq!(ladder.climb(distance), ProjectivePoint::GENERATOR * distance.scalar());
+            }
+        }
+    }
+
+    #[test]
+    fn a_point_and_its_negative_take_mirrored_paths() {
+        let walk = Walk::new(60);
+        let mut points = [1, -1].map(|sign| walk.ladder.climb(Distance(U192::ZERO).plus(sign * 12345)));
+        let mut trails = points.map(trail_from);
+        for _ in 0..3000 {
+            let [a, b] = [0, 1].map(|i| walk.step(&mut points[i], &mut trails[i]));
+            assert_eq!((a.x, trails[0].travel), (b.x, -trails[1].travel));
+        }
+    }
+
+    /// The values come from a separate implementation of docs/puzzle-format.md.
+    #[test]
+    fn the_walk_of_format_1_never_changes() {
+        for (bits, travel) in [(44, -16_907_388_792), (139, 2_989_492_855_578_706_161_408)] {
+            let (walk, mut point) = (Walk::new(bits), ProjectivePoint::GENERATOR);
+            let mut trail = trail_from(point);
+            for _ in 0..3000 {
+                walk.step(&mut point, &mut trail);
+            }
+            assert_eq!(trail.travel, travel);
+        }
+    }
+
+    #[test]
+    fn no_move_undoes_one_of_the_last_three() {
+        // Jumps 5, 6 and 7 went forwards, so backwards the first one free is 8.
+        let moves = Moves::first(5, 0).then(6, 0).then(7, 0);
+        assert_eq!(moves.then(5, 1).next(), 2 * 8 + 1);
+        assert_eq!(moves.then(5, 0).next(), 2 * 5);
+        assert_eq!(Moves::first(511, 1).then(511, 0).next(), 0);
+    }
+
+    #[test]
+    fn a_cycle_has_one_exit_wherever_it_is_entered() {
+        // Jumps this short often sum to zero, so cycles are easy to find.
+        let walk = Walk::new(16);
+        let mut point = walk.ladder.climb(Distance(U192::from_u32(1 << 20 | 1)));
+        let mut trail = trail_from(point);
+        for _ in 0..2000 {
+            walk.step(&mut point, &mut trail);
+        }
+        let exits: Vec<_> = (0..10)
+            .map(|_| {
+                walk.step(&mut point, &mut trail);
+                trail.travel + walk.cycle_exit(point, trail.moves).expect("in a cycle by now")
+            })
+            .collect();
+        assert!(exits.iter().all(|&exit| exit == exits[0]));
+        let free = ProjectivePoint::GENERATOR;
+        assert_eq!(Walk::new(60).cycle_exit(free, trail_from(free).moves), None);
+    }
+}
