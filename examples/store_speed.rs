@@ -1,0 +1,61 @@
+//! Measures the local store: `store_speed POINTS`, with its files under the temporary directory.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use rand::RngExt;
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use veinhop::puzzle::course::Course;
+use veinhop::puzzle::input::by_number;
+use veinhop::puzzle::plan::Mix;
+use veinhop::puzzle::point::{Kind, Mark, Point};
+use veinhop::puzzle::store::log::Stamp;
+use veinhop::puzzle::store::state::State;
+use veinhop::puzzle::store::{Receipt, Store};
+
+/// About what a GPU brings from one launch.
+const HAUL: u32 = 10_000;
+
+fn resident_bytes() -> f64 {
+    let (mut system, us) = (System::new(), sysinfo::get_current_pid().expect("this system has process ids"));
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[us]),
+        false,
+        ProcessRefreshKind::nothing().with_memory(),
+    );
+    system.process(us).map_or(0.0, |process| process.memory() as f64)
+}
+
+fn main() -> Result<()> {
+    let hauls = std::env::args().nth(1).context("how many points?")?.parse::<u64>()? / u64::from(HAUL);
+    let count = (hauls * u64::from(HAUL)) as f64;
+    let (folder, course) = (tempfile::tempdir()?, Arc::new(Course::alone(by_number(140)?)));
+    let state = State::lock(folder.path(), course.walk.bits)?;
+    let (mut random, empty) = (rand::rng(), resident_bytes());
+
+    let began = Instant::now();
+    let mut store = Store::open(&state, course.clone(), u64::MAX)?;
+    for _ in 0..hauls {
+        // The store looks at the curve only when two tags agree, so made-up marks cost the same.
+        let point = |slot| Point {
+            mark: Mark::new(random.random(), 0),
+            walker: course.start(Mix::Both.kind(slot), &mut random),
+        };
+        let points: Vec<_> = (0..HAUL).map(point).collect();
+        for kind in Kind::BOTH {
+            store.add(kind, Stamp::default(), &points, &mut Receipt::default())?;
+        }
+    }
+    store.flush()?;
+    store.logs().iter().try_for_each(|log| log.syncer()?())?;
+    println!("{count} points: {:.2} million a second, on disk", count / began.elapsed().as_secs_f64() / 1e6);
+    println!("{:.1} bytes of resident memory a point", (resident_bytes() - empty) / count);
+    drop(store);
+
+    let began = Instant::now();
+    let store = Store::open(&state, course, u64::MAX)?;
+    println!("{:.2} s to reopen", began.elapsed().as_secs_f64());
+    ensure!(store.tallies().iter().map(|tally| tally.points).sum::<u64>() as f64 == count, "points were lost");
+    Ok(())
+}

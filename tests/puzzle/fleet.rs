@@ -1,0 +1,251 @@
+//! Workers that share nothing but a real Redis, alone and as a cluster.
+#![cfg(unix)]
+
+use std::collections::{HashMap, HashSet};
+
+use crypto_bigint::U256;
+use veinhop::puzzle::course::Course;
+use veinhop::puzzle::fleet::{Server, Table, Terms};
+use veinhop::puzzle::input::by_number;
+use veinhop::puzzle::point::{Distance, Kind, Mark, Point, Walker};
+use veinhop::puzzle::target::{Range, Target};
+use veinhop::puzzle::walk::Coordinates;
+
+use crate::redis_server::{Node, PASSWORD, cluster, free_port, single};
+use crate::states::three_parts_of_a_solution;
+use crate::worker::{Finished, Worker, asking_for, eventually, hex, veinhop};
+
+/// Too wide to be solved by accident.
+const ENDLESS: &str = "--number 100 --dp 14";
+
+fn joining(args: &str, nodes: &[Node]) -> String {
+    format!("{args} --store {}", nodes[0].url())
+}
+
+/// The points on one node, read by the documented layout. None while it cannot serve them.
+fn stored_on(node: &Node) -> Option<Vec<[u8; 32]>> {
+    let mut pipe = redis::pipe();
+    pipe.ping().ignore();
+    for bucket in node.ask::<Vec<String>>("KEYS veinhop:*:p:*") {
+        pipe.hgetall(bucket);
+    }
+    let buckets: Vec<HashMap<Vec<u8>, Vec<u8>>> = pipe.query(&mut node.connect().unwrap()).ok()?;
+    Some(
+        buckets
+            .into_iter()
+            .flatten()
+            .map(|(field, value)| [&field[..8], &value].concat().try_into().unwrap())
+            .collect(),
+    )
+}
+
+fn holds(nodes: &[Node], points: &[Point]) -> bool {
+    let stored: HashSet<_> = nodes.iter().filter_map(stored_on).flatten().collect();
+    points.iter().all(|point| stored.contains(&point.to_bytes()))
+}
+
+fn status(nodes: &[Node]) -> Finished {
+    veinhop(&joining("puzzle status --json", nodes)).output().unwrap().into()
+}
+
+fn solve_together(nodes: &[Node]) {
+    // `--max` is spent, so they only send what they have.
+    let (workers, args, key) = three_parts_of_a_solution();
+    for worker in &workers {
+        worker.solve(&joining(&args, nodes));
+    }
+    for worker in &workers {
+        assert_eq!(worker.solve(&joining(&args, nodes)).key(), hex(key));
+    }
+    assert_eq!(status(nodes).exits(0).last()["found"], true);
+    assert!(nodes.iter().all(|node| !stored_on(node).unwrap().is_empty()), "points reach every node");
+
+    let key = U256::from_u64(0x1_f00d_cafe_beef);
+    let args = joining(&asking_for(key, Range::of_bits(48).unwrap()), nodes);
+    let workers = [(); 3].map(|()| Worker::new());
+    for running in workers.each_ref().map(|worker| worker.start(&args)) {
+        let finished = running.finish();
+        assert!(!finished.stderr.contains(PASSWORD));
+        assert_eq!(finished.key(), hex(key));
+    }
+    let forms = [b"1f00dcafebeef".to_vec(), key.to_be_bytes()[25..].to_vec(), key.to_le_bytes()[..7].to_vec()];
+    for node in nodes {
+        node.ask::<()>("CONFIG SET rdbcompression no"); // so that DUMP gives values as they are
+        for name in node.ask::<Vec<String>>("KEYS *").iter().filter(|name| !name.contains(":p:")) {
+            let value: Vec<u8> = node.ask::<Option<_>>(&format!("DUMP {name}")).unwrap_or_default();
+            assert!(
+                forms.iter().all(|form| !value.windows(form.len()).any(|bytes| bytes == form)),
+                "the key is in {name}"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn three_workers_solve_what_none_could_alone_on_one_server() {
+    solve_together(&single());
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn three_workers_solve_what_none_could_alone_on_a_cluster() {
+    solve_together(&cluster());
+}
+
+fn lose_no_point(mut nodes: Vec<Node>) {
+    let (args, [steady, killed]) = (joining(ENDLESS, &nodes), [(); 2].map(|()| Worker::new()));
+    let [running, victim] = [&steady, &killed].map(|worker| worker.start(&args));
+    [&steady, &killed].into_iter().for_each(Worker::progresses);
+    eventually("both showed", || status(&nodes).last()["workers"] == 2);
+
+    nodes[0].kill();
+    running.waits_to_say("walking on");
+    [&steady, &killed].into_iter().for_each(Worker::progresses);
+    drop(victim);
+    // It has joined before, so it may start while the store is away.
+    let revived = killed.start(&args);
+    killed.progresses();
+    nodes[0].restart();
+    let points = [steady.points(), killed.points()].concat();
+    eventually("the restarted store had every point", || holds(&nodes, &points));
+
+    nodes.last().unwrap().ask::<()>("FLUSHALL");
+    eventually("the emptied store had every point", || holds(&nodes, &points));
+    for run in [running, revived] {
+        assert!(!run.terminate().exits(1).stderr.contains(PASSWORD));
+    }
+    assert!(holds(&nodes, &[steady.points(), killed.points()].concat()));
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn killing_a_worker_or_the_server_loses_no_point() {
+    lose_no_point(single());
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn killing_a_worker_or_a_cluster_node_loses_no_point() {
+    lose_no_point(cluster());
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_full_store_gets_the_points_once_it_has_room() {
+    let (nodes, worker) = (single(), Worker::new());
+    let running = worker.start(&joining(ENDLESS, &nodes));
+    worker.progresses();
+    nodes[0].ask::<()>("CONFIG SET maxmemory 1");
+    running.waits_to_say("walking on");
+    worker.progresses();
+    let points = worker.points();
+    assert!(!holds(&nodes, &points));
+    nodes[0].ask::<()>("CONFIG SET maxmemory 0");
+    eventually("the store had every point", || holds(&nodes, &points));
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn later_workers_adopt_the_terms_and_other_puzzles_stay_apart() {
+    let nodes = single();
+    let [first, second, other] = [(); 3].map(|()| Worker::new());
+    first.solve(&joining("--number 100 --dp 11 --max 2e-9", &nodes)).exits(1);
+    second.solve(&joining("--number 100 --dp 5 --max 2e-9", &nodes)).says("the fleet has fixed 11");
+    assert!(second.points().iter().all(|point| point.mark.zeros >= 11));
+    let points = first.points().len() + second.points().len();
+    assert_eq!(status(&nodes).number("points"), points as u64);
+
+    let same_key = by_number(100).unwrap().public_key;
+    other.solve(&joining(&format!("--pubkey {same_key} --range 0:{} --dp 9 --max 2e-9", "f".repeat(25)), &nodes));
+    let mut counts: Vec<_> =
+        status(&nodes).results().iter().map(|line| line["points"].as_u64().unwrap() as usize).collect();
+    counts.sort_unstable();
+    assert_eq!(counts, [points, other.points().len()]);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn clones_of_one_disk_never_walk_the_same_walkers() {
+    let (nodes, original) = (single(), Worker::new());
+    original.solve(&joining("--number 100 --dp 10 --max 1e-9", &nodes)).exits(1);
+    let inherited: HashSet<_> = original.points().iter().map(|point| point.mark.tag).collect();
+    let clones = [(); 3].map(|()| Worker::from_image(&original.state()));
+    let running = clones.each_ref().map(|clone| clone.start(&joining("--number 100 --max 4e-9", &nodes)));
+    let resumed = running.map(|run| run.finish().stderr.contains("and 2.05 k walkers"));
+    assert_eq!(resumed.iter().filter(|&&resumed| resumed).count(), 1);
+
+    let new: Vec<_> = clones
+        .iter()
+        .flat_map(Worker::points)
+        .map(|point| point.mark.tag)
+        .filter(|tag| !inherited.contains(tag))
+        .collect();
+    assert!(new.len() > 3000);
+    assert_eq!(new.iter().collect::<HashSet<_>>().len(), new.len());
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_faulty_worker_can_neither_forge_a_key_nor_hide_one() {
+    let (nodes, key) = (single(), U256::from_u64((1 << 40) + 1000));
+    let target = Target::with_key(Range::of_bits(40).unwrap(), key);
+    let (course, terms) = (Course::alone(target), Terms::new(target, 0, 1000.0));
+    let mut table = Table { server: Server::new(&nodes[0].url().parse().unwrap()), id: target.id() };
+    let point = |kind, distance| {
+        let walker = Walker { kind, distance: Distance(Default::default()).plus(distance) };
+        Point { mark: Mark::of(Coordinates::from(course.locate(walker)).x), walker }
+    };
+    let (tame, wild) = (point(Kind::Tame, 78), point(Kind::Wild, (1 << 34) + 1078));
+    let forged = Point { walker: wild.walker.plus(2), ..wild };
+
+    nodes[0].ask::<()>(&format!("SADD veinhop:{}:pairs nonsense", target.id()));
+    let forged_pair = [tame, forged].map(Point::to_bytes).concat();
+    table.server.one::<()>(redis::Cmd::sadd(format!("veinhop:{}:pairs", target.id()), forged_pair)).unwrap();
+    assert_eq!(table.solution(&course).unwrap(), None);
+    assert_eq!(table.send(&terms, &course, &[forged, tame, tame]).unwrap(), None);
+    let solution = table.send(&terms, &course, &[wild]).unwrap().unwrap();
+    table.publish(&solution).unwrap();
+    assert_eq!(table.solution(&course).unwrap().unwrap().key.reveal(), hex(key));
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_store_that_evicts_or_refuses_the_login_is_reported_at_start() {
+    let evicting = [Node::start("--maxmemory 100mb --maxmemory-policy allkeys-lru")];
+    Worker::new().solve(&joining(ENDLESS, &evicting)).exits(2).says("noeviction");
+    assert_eq!(evicting[0].ask::<u64>("DBSIZE"), 0);
+
+    let (nodes, worker) = (single(), Worker::new());
+    worker.solve(&joining("--number 100 --max 1e-10", &nodes)).exits(1);
+    for wrong in [":hunter2@", ""] {
+        let args = joining(ENDLESS, &nodes).replace(&format!(":{PASSWORD}@"), wrong);
+        assert!(!worker.solve(&args).exits(1).says("cannot join").stderr.contains("hunter2"));
+    }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn tls_works_with_a_trusted_certificate_and_no_other() {
+    let worker = Worker::new();
+    let [certificate, key] = ["certificate.pem", "key.pem"].map(|name| worker.home().join(name).display().to_string());
+    let made = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
+    std::fs::write(&certificate, made.cert.pem()).unwrap();
+    std::fs::write(&key, made.signing_key.serialize_pem()).unwrap();
+    let port = free_port();
+    let node = Node::start(&format!(
+        "--tls-port {port} --tls-cert-file {certificate} --tls-key-file {key} --tls-auth-clients no"
+    ));
+    node.ask::<()>("ACL SETUSER miner on >secret ~veinhop:* +@read +@write +info +cluster|slots");
+
+    let args = format!("--number 36 -d cpu -t 1 --store rediss://miner:secret@localhost:{port}");
+    worker.offline(&args).exits(1).says("cannot join");
+    Finished::from(worker.command(&args).env("SSL_CERT_FILE", &certificate).output().unwrap()).exits(0);
+    assert_eq!(status(&[node]).last()["found"], true);
+}
+
+#[test]
+fn a_first_start_with_no_store_says_so() {
+    let url = format!("redis://127.0.0.1:{}", free_port());
+    Worker::new().solve(&format!("{ENDLESS} --store {url}")).exits(1).says(&format!("cannot join the fleet at {url}"));
+}

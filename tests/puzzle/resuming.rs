@@ -1,0 +1,135 @@
+//! No way of ending a run loses its work.
+
+use std::collections::HashSet;
+use std::fs;
+use std::time::{Duration, Instant};
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use crate::worker::{Finished, Worker, eventually};
+
+/// Too wide to be solved by accident.
+const ENDLESS: &str = "--number 100 --dp 12";
+
+/// Opens the state and adds nothing.
+fn reopen(worker: &Worker) -> Finished {
+    worker.solve(&format!("{ENDLESS} --max 1e-20")).exits(1)
+}
+
+#[test]
+fn a_run_killed_at_any_moment_resumes_with_all_it_had_saved() {
+    let (worker, mut random) = (Worker::new(), ChaCha8Rng::seed_from_u64(3));
+    let mut saved = Vec::new();
+    for round in 0..10 {
+        let running = worker.start("--number 100 --dp 8");
+        if round % 3 > 0 {
+            worker.progresses();
+        }
+        std::thread::sleep(Duration::from_micros(random.random_range(..60_000)));
+        let before_kill = worker.points();
+        drop(running);
+        let tags: HashSet<_> = worker.points().iter().map(|point| point.mark.tag).collect();
+        saved.extend(before_kill);
+        assert!(saved.iter().all(|point| tags.contains(&point.mark.tag)));
+    }
+    // Only roughly: a full batch is written while the rest of its launch still waits.
+    let stood_for = worker.points().len() as f64 * 256.0;
+    let resumed = reopen(&worker).number("resumed_jumps") as f64;
+    assert!((0.5..2.0).contains(&(resumed / stood_for)), "{resumed} for {stood_for}");
+    worker.offline("check --sample 300").exits(0);
+}
+
+#[test]
+fn even_a_trickle_of_points_is_on_disk_within_five_seconds() {
+    let worker = Worker::new();
+    let running = worker.start("--number 100 --dp 17");
+    worker.progresses();
+    let began = Instant::now();
+    worker.progresses();
+    assert!(began.elapsed() < Duration::from_secs(5));
+    drop(running);
+    assert!(reopen(&worker).number("resumed_jumps") > 0);
+}
+
+#[test]
+fn a_puzzle_is_solved_across_kills() {
+    let worker = Worker::new();
+    for _ in 0..3 {
+        let _killed = worker.start("--number 50 --dp 6");
+        let before = worker.points().len();
+        eventually("it got on", || worker.points().len() > before || !worker.files("key").is_empty());
+    }
+    let run = worker.solve("--number 50");
+    assert!(run.number("resumed_jumps") > 0);
+    // Published at https://github.com/oritwoen/boha.
+    assert_eq!(run.key(), format!("{:064x}", 0x2_2bd4_3c2e_9354u64));
+}
+
+#[test]
+#[cfg(unix)]
+fn sigterm_saves_every_jump_and_walker_for_other_devices_to_go_on() {
+    let worker = Worker::new();
+    let running = worker.start(ENDLESS);
+    worker.progresses();
+    let jumps = running.terminate().exits(1).number("jumps");
+    let resumed = worker.offline(&format!("{ENDLESS} -d cpu -t 2 --simd scalar --time-limit 0.5"));
+    assert_eq!(resumed.says("2.05 k walkers").number("resumed_jumps"), jumps);
+}
+
+#[test]
+fn damage_costs_one_batch_and_is_reported() {
+    let original = Worker::new();
+    original.solve("--number 100 --dp 8 --max 5e-9").exits(1);
+    let all = original.points().len();
+    let cut: fn(&mut Vec<u8>) = |log| log.truncate(log.len() - 45);
+    let damages = [
+        (cut, "unfinished or damaged batch"),
+        (|log| *log.last_mut().unwrap() ^= 1, "unfinished or damaged batch"),
+        (|log| log.extend([0; 4096]), "unfinished or damaged batch"),
+        (|log| log[300] ^= 1, "damaged from byte 128"),
+        (|log| log[..100].fill(0), "damaged from byte 0"),
+    ];
+    for (damage, report) in damages {
+        let worker = Worker::from_image(&original.state());
+        let file = &worker.files("log")[0];
+        let mut log = fs::read(file).unwrap();
+        damage(&mut log);
+        fs::write(file, log).unwrap();
+        worker.offline("check --sample 10").exits(1).says("damaged");
+        assert!(reopen(&worker).says(report).number("resumed_jumps") > 0);
+        assert!((all - 2048..=all).contains(&worker.points().len()));
+    }
+}
+
+#[test]
+fn damaged_walkers_are_replaced_and_the_points_kept() {
+    let worker = Worker::new();
+    let jumps = worker.solve(&format!("{ENDLESS} --max 1e-9")).number("jumps");
+    fs::write(&worker.files("walkers")[0], "not walkers").unwrap();
+    assert_eq!(reopen(&worker).says("walkers is damaged").number("resumed_jumps"), jumps);
+}
+
+#[test]
+fn a_second_process_on_the_same_state_is_refused() {
+    let worker = Worker::new();
+    let _first = worker.start(ENDLESS);
+    worker.progresses();
+    worker.solve(ENDLESS).exits(1).says("in use by another veinhop");
+    worker.progresses();
+}
+
+#[test]
+#[cfg(unix)]
+fn a_full_disk_stops_the_run_and_what_was_written_stays() {
+    let worker = Worker::new();
+    // A limit on file size fails a write half-way, as a full disk does.
+    let script = "trap '' XFSZ; ulimit -f 400; exec \"$0\" puzzle --number 100 --dp 6 -d cpu -t 1 --state state";
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", script, env!("CARGO_BIN_EXE_veinhop")]).current_dir(worker.home());
+    Finished::from(limited.output().unwrap()).exits(1).says("The disk is full");
+    let written = worker.points();
+    assert!(written.len() > 4000);
+    assert!(reopen(&worker).number("resumed_jumps") > 0);
+    assert_eq!(worker.points(), written);
+}
