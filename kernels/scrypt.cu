@@ -86,7 +86,7 @@ template <bool GAPS> INLINE void run_stage(const Scan &scan, const Header &heade
     }
 }
 
-extern "C" __global__ void __launch_bounds__(SCRYPT_BLOCK, 6) scrypt(Scan scan, Header header, Stage stage) {
+extern "C" __global__ void __launch_bounds__(SCRYPT_BLOCK, 5) scrypt(Scan scan, Header header, Stage stage) {
     run_stage<false>(scan, header, stage);
 }
 

@@ -1,9 +1,41 @@
 //! The CPU's vector instructions, chosen at run time.
 //!
-//! Code that runs under [`fearless_simd::dispatch!`] must be `#[inline(always)]` all the way
-//! down, closures included, or it is compiled for the baseline.
+//! Code that runs under [`dispatch!`] must be `#[inline(always)]` all the way down, closures
+//! included, or it is compiled for the baseline.
 
-use fearless_simd::{Level, Simd, SimdBase, SimdInt, dispatch};
+use fearless_simd::{Level, Simd, SimdBase, SimdInt};
+
+/// As `fearless_simd::dispatch!`, for only the levels that [`SimdLevel::available`] offers:
+/// each costs much time to compile.
+macro_rules! dispatch {
+    ($level:expr, $simd:ident => $work:expr) => {
+        match $level {
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            fearless_simd::Level::Avx512($simd) => fearless_simd::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $work,
+            ),
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            fearless_simd::Level::Avx2($simd) => fearless_simd::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $work,
+            ),
+            #[cfg(target_arch = "aarch64")]
+            fearless_simd::Level::Neon($simd) => fearless_simd::Simd::vectorize(
+                $simd,
+                #[inline(always)]
+                || $work,
+            ),
+            _ => {
+                let $simd = fearless_simd::Fallback::new();
+                $work
+            }
+        }
+    };
+}
+pub(crate) use dispatch;
 
 /// One set of vector instructions that this CPU has.
 #[derive(Clone, Copy, Debug)]
@@ -21,8 +53,6 @@ impl SimdLevel {
             ("avx512", best.as_avx512().map(Level::Avx512)),
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
             ("avx2", best.as_avx2().map(Level::Avx2)),
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            ("sse2", best.as_sse2().map(Level::Sse2)),
             #[cfg(target_arch = "aarch64")]
             ("neon", best.as_neon().map(Level::Neon)),
         ];
@@ -66,4 +96,14 @@ pub fn splat_all<S: Simd, V: SimdBase<S>, const N: usize>(simd: S, words: &[V::E
 #[inline(always)]
 pub fn lane_of<S: Simd, V: SimdBase<S>, const N: usize>(vectors: &[V; N], lane: usize) -> [V::Element; N] {
     std::array::from_fn(|i| vectors[i][lane])
+}
+
+/// Asks for the cache line at `address`. Stable Rust offers this only on x86.
+#[inline(always)]
+pub fn prefetch(#[allow(unused_variables)] address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
 }

@@ -54,7 +54,8 @@ public:
 #if __CUDA_ARCH__ >= 800
             // Straight to shared memory: less power, and the card runs at its power limit.
             u32 destination = __cvta_generic_to_shared(moved_in_tile(move));
-            asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(destination), "l"(chunk) : "memory");
+            asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(destination), "l"(chunk)
+                         : "memory");
 #else
             *moved_in_tile(move) = __ldcg(chunk);
 #endif

@@ -1,9 +1,9 @@
 //! What the SIMD scans share: the walk over a range, a vector of nonces at a time.
 
 use anyhow::Result;
-use fearless_simd::{Simd, SimdBase, SimdMask, dispatch};
+use fearless_simd::{Simd, SimdBase, SimdMask};
 
-use crate::simd::SimdLevel;
+use crate::simd::{SimdLevel, dispatch};
 use crate::work::{Batch, Scan, Scanned, Scanner};
 
 /// A hash written once over lanes.

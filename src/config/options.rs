@@ -36,7 +36,7 @@ pub struct Options {
     /// Spare a GPU that drives a screen: one launch at a time, of at most 2^N hashes (8 to 31)
     #[arg(short, long, global = true, value_name = "N[,N..]", help_heading = DEVICES)]
     pub intensity: Option<Intensity>,
-    /// avx512, avx2, sse2, neon or scalar [default: the widest that the CPU has]
+    /// avx512, avx2, neon or scalar [default: the widest that the CPU has]
     #[arg(long, global = true, value_name = "LEVEL", help_heading = DEVICES)]
     pub simd: Option<String>,
     /// Pause a GPU at this temperature [default: 90]

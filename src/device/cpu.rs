@@ -73,8 +73,8 @@ mod tests {
         let cpu = Cpu { threads: 8, simd: SimdLevel::available()[0] };
         let fit = |budget| cpu.fit(&algorithm, budget).map(|cpu| (cpu.threads, cpu.simd.lanes()));
         assert_eq!(fit(1 << 40).unwrap(), (8, cpu.simd.lanes()));
-        assert_eq!(fit(4 << 30).unwrap(), (8, 4));
-        assert_eq!(fit(1 << 30).unwrap(), (2, 4));
+        assert_eq!(fit(8 << 30).unwrap(), (8, 4));
+        assert_eq!(fit(2 << 30).unwrap(), (2, 4));
         assert!(fit(1 << 28).is_err());
     }
 }

@@ -133,6 +133,8 @@ fn with_nonce(mut block: [u64; 8], nonce: u32) -> [u64; 8] {
     block
 }
 
+// This and the two below stay out of line, or their look-ups are turned into slow gathers.
+#[inline(never)]
 fn whirlpool(prepared: &Prepared, blocks: &Blocks, nonce: u32) -> [u64; 8] {
     let block = with_nonce(blocks.whirlpool, nonce);
     let state = whirlpool_words::compress(&prepared.whirlpool_state, &block, &prepared.whirlpool_keys);
@@ -140,6 +142,7 @@ fn whirlpool(prepared: &Prepared, blocks: &Blocks, nonce: u32) -> [u64; 8] {
     whirlpool_words::compress(&state, &length_block(7, u64::from(HEADER_BITS).swap_bytes()), &keys)
 }
 
+#[inline(never)]
 fn tiger(prepared: &Prepared, blocks: &Blocks, nonces: [u32; 2]) -> [[u64; 3]; 2] {
     let boxes = &TABLES.tiger;
     let states =
@@ -180,7 +183,7 @@ fn at_least_one<const N: usize>(mut number: [u64; N]) -> [u64; N] {
 }
 
 /// The top of the digest.
-#[inline(always)]
+#[inline(never)]
 fn hash_product(factors: Factors) -> u64 {
     let [a, b, c] = factors.large.map(at_least_one);
     let [d, e] = factors.medium.map(at_least_one);

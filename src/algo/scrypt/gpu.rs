@@ -13,9 +13,9 @@ use crate::work::{Batch, Scan, Scanned, Scanner};
 
 const GRID: Grid = Grid::thread_per_nonce(128);
 
-/// Each stream's hashes, in sixths of those the GPU can hold at once. Two streams that together
+/// Each stream's hashes, in tenths of those the GPU can hold at once. Two streams that together
 /// offer more than that drift apart, so that one fills rows while the other reads them.
-const SIXTHS: [u32; 3] = [4, 3, 2];
+const TENTHS: [u32; 3] = [9, 6, 4];
 
 /// Past one stored row in 256, a hash takes longer than a job lasts.
 const WIDEST_GAP_BITS: u32 = 8;
@@ -54,7 +54,7 @@ fn shapes(n: u32, memory: u64, most: u32, resident: impl Fn(u32) -> u32) -> Vec<
     let mut shapes = Vec::new();
     for gap_bits in 0..=WIDEST_GAP_BITS.min(n.ilog2()) {
         let fitting = memory / (u64::from((n >> gap_bits) + 1) * ROW_BYTES as u64);
-        let wishes = SIXTHS.map(|sixths| (resident(gap_bits) * sixths / 6).min(most));
+        let wishes = TENTHS.map(|tenths| (resident(gap_bits) * tenths / 10).min(most));
         for wish in wishes {
             let shape = Shape { gap_bits, hashes: fitting.min(wish.into()) as u32 / WARP * WARP };
             if shape.hashes > 0 && !shapes.contains(&shape) {

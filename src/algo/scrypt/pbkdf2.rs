@@ -2,12 +2,13 @@
 
 use fearless_simd::{Simd, SimdBase, SimdInt};
 
+use crate::algo::cpu::count_from;
 use crate::algo::{sha2_lanes, words};
 use crate::simd::splat_all;
 
 type State<S> = [<S as Simd>::u32s; 8];
 
-/// One copy of the code serves every call: these steps are a small part of the work.
+/// Only this is compiled for the vector instructions: the rest is a tiny part of the work.
 #[inline(never)]
 fn compress<S: Simd>(simd: S, state: State<S>, block: [S::u32s; 16]) -> State<S> {
     simd.vectorize(
@@ -17,7 +18,6 @@ fn compress<S: Simd>(simd: S, state: State<S>, block: [S::u32s; 16]) -> State<S>
 }
 
 /// Compresses `tail` as the end of a message of `bytes` bytes.
-#[inline(always)]
 fn finish<S: Simd>(simd: S, state: State<S>, tail: &[S::u32s], bytes: u32) -> State<S> {
     let mut block = [S::u32s::splat(simd, 0); 16];
     block[..tail.len()].copy_from_slice(tail);
@@ -36,11 +36,11 @@ pub struct Pbkdf2<S: Simd> {
 }
 
 impl<S: Simd> Pbkdf2<S> {
-    #[inline(always)]
-    pub fn new(simd: S, header: &[u8], nonces: S::u32s) -> Self {
+    /// For `first` and the nonces after it.
+    pub fn new(simd: S, header: &[u8], first: u32) -> Self {
         let head = splat_all(simd, &words(&header[..64], u32::from_be_bytes));
         let mut tail: [S::u32s; 4] = splat_all(simd, &words(&header[64..], u32::from_be_bytes));
-        tail[3] = nonces.swap_bytes();
+        tail[3] = count_from(simd, first).swap_bytes();
 
         let empty = splat_all(simd, &sha2_lanes::initial());
         let key = finish(simd, compress(simd, empty, head), &tail, 80);
@@ -52,14 +52,12 @@ impl<S: Simd> Pbkdf2<S> {
         Self { simd, head, tail, inner: compress(simd, empty, pads[0]), outer: compress(simd, empty, pads[1]) }
     }
 
-    #[inline(always)]
     fn hmac(&self, open: State<S>, tail: &[S::u32s], salt_bytes: u32) -> State<S> {
         let inner = finish(self.simd, open, tail, 64 + salt_bytes + 4);
         finish(self.simd, self.outer, &inner, 64 + 32)
     }
 
     /// Stretches the header to the row that ROMix starts from.
-    #[inline(always)]
     pub fn expand(&self) -> [S::u32s; 32] {
         let salted = compress(self.simd, self.inner, self.head);
         let [a, b, c, d] = self.tail;
@@ -73,9 +71,8 @@ impl<S: Simd> Pbkdf2<S> {
         row
     }
 
-    /// The digest's most significant 64 bits as (high, low), given ROMix's result.
-    #[inline(always)]
-    pub fn condense(&self, row: &[S::u32s; 32]) -> (S::u32s, S::u32s) {
+    /// Each lane's most significant 64 bits of the digest, given ROMix's result.
+    pub fn condense(&self, row: &[S::u32s; 32]) -> impl Iterator<Item = u64> {
         let mut open = self.inner;
         for half in row.as_chunks::<16>().0 {
             let mut block = *half;
@@ -85,6 +82,6 @@ impl<S: Simd> Pbkdf2<S> {
             open = compress(self.simd, open, block);
         }
         let digest = self.hmac(open, &[S::u32s::splat(self.simd, 1)], 128);
-        (digest[7].swap_bytes(), digest[6].swap_bytes())
+        (0..S::u32s::LEN).map(move |lane| (u64::from(digest[6][lane]) << 32 | u64::from(digest[7][lane])).swap_bytes())
     }
 }

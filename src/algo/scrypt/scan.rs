@@ -1,7 +1,8 @@
 //! The SIMD scan: a hash in each 32-bit lane.
 //!
 //! Rows are stored hash by hash, so that reading one back touches two cache lines and not 32.
-//! That costs a transposition each way.
+//! That costs a transposition each way. Two vectors of hashes take turns, so that the rows of
+//! one are fetched while the other mixes.
 
 use anyhow::{Context, Result};
 use fearless_simd::{Simd, SimdBase};
@@ -10,13 +11,14 @@ use seq_macro::seq;
 
 use super::ROW_BYTES;
 use super::pbkdf2::Pbkdf2;
-use crate::algo::cpu::{LaneHash, count_from, groups};
-use crate::simd::{SimdLevel, rotl};
+use crate::algo::cpu::{LaneHash, groups};
+use crate::simd::{SimdLevel, prefetch, rotl};
 use crate::work::Scan;
 
 const ROW_WORDS: usize = ROW_BYTES / 4;
 /// Steps between asking whether the scan is still wanted: a few milliseconds.
-const STEPS_PER_CHECK: usize = 1 << 13;
+const STEPS_PER_CHECK: usize = 1 << 12;
+const TURNS: usize = 2;
 const HUGE_PAGE: usize = 2 << 20;
 
 type Row<S> = [<S as Simd>::u32s; ROW_WORDS];
@@ -28,7 +30,7 @@ pub struct Romix {
 
 impl Romix {
     pub fn bytes(n: u32, simd: SimdLevel) -> usize {
-        n as usize * ROW_BYTES * simd.lanes()
+        n as usize * ROW_BYTES * TURNS * simd.lanes()
     }
 
     pub fn new(n: u32, simd: SimdLevel) -> Result<Self> {
@@ -45,31 +47,50 @@ impl Romix {
 impl LaneHash for Romix {
     #[inline(always)]
     fn scan<S: Simd>(&mut self, simd: S, scan: Scan, finds: &mut Vec<u32>, wanted: &dyn Fn() -> bool) -> bool {
-        let lanes = S::u32s::LEN;
-        let rows = &mut bytemuck::cast_slice_mut::<_, [u32; ROW_WORDS]>(&mut self.memory)[..self.n * lanes];
-        for first in groups(scan, lanes) {
-            let pbkdf2 = Pbkdf2::new(simd, scan.header, count_from(simd, first));
-            let mut x = pbkdf2.expand();
-            for (step, stored) in (1..).zip(rows.chunks_exact_mut(lanes)) {
-                store::<S>(&x, stored);
-                block_mix::<S>(&mut x);
-                if step % STEPS_PER_CHECK == 0 && !wanted() {
+        let (lanes, n) = (S::u32s::LEN, self.n);
+        let memory = bytemuck::cast_slice_mut::<_, [u32; ROW_WORDS]>(&mut self.memory);
+        let (first_rows, second_rows) = memory[..TURNS * n * lanes].split_at_mut(n * lanes);
+        let mut rows = [first_rows, second_rows];
+        for first in groups(scan, TURNS * lanes) {
+            let firsts = [first, first.wrapping_add(lanes as u32)];
+            let keys = firsts.map(|first| Pbkdf2::new(simd, scan.header, first));
+            let mut states = keys.each_ref().map(Pbkdf2::expand);
+            for step in 0..2 * n {
+                for (x, rows) in states.iter_mut().zip(&mut rows) {
+                    take_step(simd, x, rows, step, n);
+                }
+                if (step + 1) % STEPS_PER_CHECK == 0 && !wanted() {
                     return false;
                 }
             }
-            for step in 1..=self.n {
-                let chosen = x[16] & (self.n as u32 - 1);
-                xor_rows(simd, &mut x, rows, chosen.as_slice());
-                block_mix::<S>(&mut x);
-                if step % STEPS_PER_CHECK == 0 && !wanted() {
-                    return false;
-                }
+            for ((key, x), first) in keys.iter().zip(&states).zip(firsts) {
+                let hits = (0..).zip(key.condense(x)).filter(|&(_, top)| top <= scan.limit);
+                finds.extend(hits.map(|(lane, _)| first.wrapping_add(lane)));
             }
-            let (high, low) = pbkdf2.condense(&x);
-            let hits = (0..lanes).filter(|&lane| u64::from(high[lane]) << 32 | u64::from(low[lane]) <= scan.limit);
-            finds.extend(hits.map(|lane| first.wrapping_add(lane as u32)));
         }
         true
+    }
+
+    fn width(&self, lanes: usize) -> usize {
+        TURNS * lanes
+    }
+}
+
+/// One of ROMix's 2N steps. It ends by asking for the rows of the next.
+#[inline(always)]
+fn take_step<S: Simd>(simd: S, x: &mut Row<S>, rows: &mut [[u32; ROW_WORDS]], step: usize, n: usize) {
+    let lanes = S::u32s::LEN;
+    if step < n {
+        store::<S>(x, &mut rows[step * lanes..][..lanes]);
+    } else {
+        xor_rows(simd, x, rows, (x[16] & (n as u32 - 1)).as_slice());
+    }
+    block_mix::<S>(x);
+    let next = if step + 1 < n { S::u32s::splat(simd, step as u32 + 1) } else { x[16] & (n as u32 - 1) };
+    for lane in 0..lanes {
+        let row = rows.as_ptr().wrapping_add(next[lane] as usize * lanes + lane).cast::<u8>();
+        prefetch(row);
+        prefetch(row.wrapping_add(ROW_BYTES / 2));
     }
 }
 
