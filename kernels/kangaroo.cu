@@ -6,6 +6,7 @@
 // That takes a pass up the rows to multiply and a pass down to divide. Here the pass down also
 // multiplies for the next step, which then runs the other way, so a step reads a walker once.
 #include "kangaroo/inverse.cuh"
+#include "kangaroo/stream.cuh"
 
 constexpr u32 THREADS = 256;
 constexpr u32 JUMPS = 512;
@@ -20,16 +21,8 @@ struct Point {
 };
 
 // One field element for each thread, laid out so that a warp's accesses are contiguous.
-// Nothing is read twice in a step, so they bypass the first cache.
 struct Plane {
     uint4 lows[THREADS], highs[THREADS];
-
-    INLINE Field load(u32 column) const {
-        return Field::of(__ldcg(lows + column), __ldcg(highs + column));
-    }
-    INLINE void store(u32 column, const Field &a) {
-        __stcg(lows + column, a.low_half()), __stcg(highs + column, a.high_half());
-    }
 };
 
 struct Row {
@@ -58,16 +51,24 @@ struct Herd {
     Row *rows;
     Trail *trails;
     Status *status;
+    Stream memory;
+
+    INLINE Field load(const Plane &plane) const {
+        return Field::of(memory.load(plane.lows + threadIdx.x), memory.load(plane.highs + threadIdx.x));
+    }
+    INLINE void store(Plane &plane, u32 column, const Field &a) const {
+        memory.store(plane.lows + column, a.low_half());
+        memory.store(plane.highs + column, a.high_half());
+    }
 
     INLINE Walker load(u32 row) const {
-        const Row &r = rows[row];
-        uint4 t = __ldcg((const uint4 *)trails + row * THREADS + threadIdx.x);
-        Point at = {r.x.load(threadIdx.x), r.y.load(threadIdx.x)};
-        return {at, r.before.load(threadIdx.x), {{t.x, t.y, t.z}, t.w}};
+        uint4 t = memory.load((const uint4 *)trails + row * THREADS + threadIdx.x);
+        return {{load(rows[row].x), load(rows[row].y)}, load(rows[row].before), {{t.x, t.y, t.z}, t.w}};
     }
     INLINE void store(u32 row, u32 column, const Point &at, const Trail &t) const {
-        rows[row].x.store(column, at.x), rows[row].y.store(column, at.y);
-        __stcg((uint4 *)trails + row * THREADS + column, {t.travel[0], t.travel[1], t.travel[2], t.moves});
+        store(rows[row].x, column, at.x), store(rows[row].y, column, at.y);
+        uint4 trail = {t.travel[0], t.travel[1], t.travel[2], t.moves};
+        memory.store((uint4 *)trails + row * THREADS + column, trail);
     }
 };
 
@@ -138,7 +139,8 @@ struct alignas(16) Sighting {
 // Takes each block through its `steps_left`. Once more than `room` sightings wait, blocks stop
 // early for the host to fetch them; the buffer holds one more for every walker, so none is lost.
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-walk(Herd herd, u32 rows, const Jump *jumps, u32 *steps_left, Sighting *sightings, u32 room, u64 top_limit) {
+walk(Herd herd, u32 rows, const Jump *jumps, u32 *steps_left, Sighting *sightings, u32 room,
+     u64 top_limit) {
     __shared__ JumpTable table;
     __shared__ InverseTree<THREADS> tree;
     u32 steps = steps_left[blockIdx.x];
@@ -149,8 +151,8 @@ walk(Herd herd, u32 rows, const Jump *jumps, u32 *steps_left, Sighting *sighting
 #pragma unroll 1
     for (u32 left = rows; left > 0; left--, row++) {
         u32 moves = herd.trails[row * THREADS + threadIdx.x].moves;
-        herd.rows[row].before.store(threadIdx.x, product);
-        product = product * (herd.rows[row].x.load(threadIdx.x) - table.x(moves));
+        herd.store(herd.rows[row].before, threadIdx.x, product);
+        product = product * (herd.load(herd.rows[row].x) - table.x(moves));
     }
 
     for (int direction = -1; steps > 0; steps--, direction = -direction) {
@@ -180,7 +182,7 @@ walk(Herd herd, u32 rows, const Jump *jumps, u32 *steps_left, Sighting *sighting
             table.add_distance(trail);
             trail.moves = with_next_move(trail.moves, at);
             herd.store(row, threadIdx.x, at, trail);
-            herd.rows[row].before.store(threadIdx.x, product);
+            herd.store(herd.rows[row].before, threadIdx.x, product);
 
             u64 top = join(at.x.word[7], at.x.word[6]);
             if (top <= top_limit)

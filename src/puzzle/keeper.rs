@@ -19,6 +19,9 @@ const SURVEY_STEPS: u64 = 166_320;
 /// A free walker goes this many mean intervals without a distinguished point once in 10^13.
 const OVERDUE: u64 = 30;
 
+/// From this width on, a sound herd divides by zero in fewer than one search in 2^34.
+const NO_CHANCE_ZERO_BITS: u32 = 80;
+
 /// The outcome of one launch.
 #[derive(Default)]
 pub struct Haul {
@@ -120,6 +123,7 @@ impl Keeper {
         let (walked, placed) = (self.by_kind(done), std::mem::take(&mut self.placing));
         let mut haul = Haul { jumps: [walked[0] + placed[0], walked[1] + placed[1]], ..Haul::default() };
         let Some(sightings) = sightings else {
+            ensure!(self.course.walk.bits < NO_CHANCE_ZERO_BITS, "it divided by zero");
             self.fill(&[])?;
             return Ok(haul);
         };

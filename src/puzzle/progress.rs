@@ -15,6 +15,8 @@ pub struct Progress {
     pub points: u64,
     pub memory: u64,
     pub odds: Odds,
+    /// By this machine's points alone, which no faulty worker can inflate.
+    pub is_hopeless: bool,
     pub fleet: Option<Summary>,
 }
 
@@ -37,6 +39,7 @@ impl Progress {
             points: tames.points + wilds.points,
             memory: store.memory(),
             odds: Odds { span, covered },
+            is_hopeless: Odds { span, covered: own }.is_hopeless(),
             fleet,
         }
     }

@@ -220,8 +220,8 @@ impl Solver {
         let (mut synced, mut saved, mut warned) = (Instant::now(), None::<Instant>, false);
         let mut attend = || {
             while search.lasts(TICK) {
-                let odds = self.show(search, board).filter(|_| subject.target.is_some());
-                if odds.is_some_and(|odds| odds.key_is_probably_elsewhere()) && !std::mem::replace(&mut warned, true) {
+                let Some(progress) = self.show(search, board) else { break };
+                if progress.odds.key_is_probably_elsewhere() && !std::mem::replace(&mut warned, true) {
                     tracing::warn!(
                         "far past the expected work: the key is probably not in the range, or the public key is wrong"
                     );
@@ -230,7 +230,7 @@ impl Solver {
                     ending = Ending::Stopped;
                     break;
                 }
-                if self.options.max.is_none() && odds.is_some_and(|odds| odds.is_hopeless()) {
+                if self.options.max.is_none() && progress.is_hopeless {
                     ending = Ending::NotInRange;
                     break;
                 }
@@ -258,12 +258,12 @@ impl Solver {
         found.unwrap_or_else(|| attended.and_then(|()| self.save(search, board, true)).map(|_| ending))
     }
 
-    fn show(&self, search: &Search, board: &fleet::Board) -> Option<Odds> {
+    fn show(&self, search: &Search, board: &fleet::Board) -> Option<Progress> {
         let span = search.brief.course.span();
         let progress = search.with_store(|store| Ok(Progress::of(store, span, board.summary())))?;
         let facts = progress.facts(&search.brief, search.jumps(), self.stats.update(|stats| stats.speed()));
         self.stats.update(|stats| stats.progress = facts);
-        Some(progress.odds)
+        Some(progress)
     }
 
     /// Puts the points on disk, and only then the walkers, so that no saved walker is ahead of

@@ -89,7 +89,7 @@ struct Row<P> {
     before: P,
 }
 
-/// Adds each row's addend, with one inversion for all (Montgomery's trick).
+/// Adds each row's addend, with one inversion for all (Montgomery's trick). Spoils the addends.
 #[inline(always)]
 fn add_all<P: Pack>(rows: &mut [Row<P>], one: P) -> Option<()> {
     let mut product = one;
@@ -98,16 +98,18 @@ fn add_all<P: Pack>(rows: &mut [Row<P>], one: P) -> Option<()> {
         product = product.mul(&row.at.x.sub(&row.addend.x));
     }
     let mut inverse = invert_lanes(&product)?;
-    // Two passes, because each is short enough for the CPU to overlap several rows.
+    // Three passes, because each is short enough for the CPU to overlap several rows.
     for Row { at, addend, before } in rows.iter_mut().rev() {
         let own_inverse = inverse.mul(before);
         inverse = inverse.mul(&at.x.sub(&addend.x));
         *before = at.y.sub(&addend.y).mul(&own_inverse);
     }
-    for Row { at, addend, before: slope } in rows {
+    for Row { at, addend, before: slope } in rows.iter_mut() {
         let x = slope.square().sub(&at.x).sub(&addend.x).canonical();
-        at.y = slope.mul(&at.x.sub(&x)).sub(&at.y).canonical();
-        at.x = x;
+        (addend.x, at.x) = (at.x, x);
+    }
+    for Row { at, addend: Points { x: old_x, .. }, before: slope } in rows {
+        at.y = slope.mul(&old_x.sub(&at.x)).sub(&at.y).canonical();
     }
     Some(())
 }

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, Zeroable};
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
 use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, LaunchConfig, PushKernelArg};
 
 use super::{Herd, Sighting};
@@ -38,6 +39,8 @@ struct RawHerd {
     rows: u64,
     trails: u64,
     status: u64,
+    cached_share: f32,
+    padding: u32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -113,17 +116,19 @@ pub struct Program {
     stream: Arc<CudaStream>,
     walk: Kernel,
     place: Kernel,
+    cache_bytes: f32,
 }
 
 impl Program {
     pub fn load(card: &Card) -> Result<Self> {
         let gpu = card.open()?;
-        let module = gpu.load(ptx!("kangaroo", 60))?;
+        let module = gpu.load(ptx!("kangaroo", 80, 60))?;
         let grid = Grid::thread_per_nonce(THREADS as u32);
         Ok(Self {
             stream: gpu.context.new_stream()?,
             walk: module.kernel("walk", grid)?,
             place: module.kernel("place", grid)?,
+            cache_bytes: gpu.context.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as f32,
         })
     }
 
@@ -225,7 +230,9 @@ impl GpuHerd {
     fn raw(&self) -> RawHerd {
         let [rows, trails, status] =
             [&self.rows, &self.trails, &self.status].map(|memory| memory.device_ptr(memory.stream()).0);
-        RawHerd { rows, trails, status }
+        // Each half of a large card's cache may hold its own copy of a line.
+        let cached_share = self.program.cache_bytes / 2.0 / (self.rows.len() + self.trails.len()) as f32;
+        RawHerd { rows, trails, status, cached_share: cached_share.clamp(0.01, 1.0), padding: 0 }
     }
 
     /// Runs the steps that are left, into an empty buffer of sightings.
