@@ -42,32 +42,33 @@ pub enum Claim {
     OtherAlgorithm,
 }
 
-/// The first nonce of a job that nobody has had.
-#[derive(Clone, Copy)]
-struct Cursor {
+/// What is left of a job.
+struct Progress {
+    /// Where the nonces that nobody has had begin.
     roll: u64,
     nonce: u32,
+    /// By roll: those that a device took and did not finish.
+    given_back: Vec<(u64, Nonces)>,
 }
 
 /// Two jobs with the same first header are the same work, whatever their ids and targets.
 #[derive(PartialEq)]
-struct Identity(Algorithm, Vec<u8>);
+struct Identity(Algorithm, Arc<[u8]>);
 
 struct Current {
     job: Arc<Job>,
     identity: Identity,
     published: Instant,
-    cursor: Cursor,
-    /// The cursor's header, once made.
-    header: Option<Arc<[u8]>>,
-    given_back: Vec<Assignment>,
+    progress: Progress,
+    /// The last roll handed out, and its header.
+    header: (u64, Arc<[u8]>),
     spent: bool,
 }
 
 struct State {
     algorithm: Algorithm,
     current: Option<Current>,
-    earlier: VecDeque<(Identity, Cursor)>,
+    earlier: VecDeque<(Identity, Progress)>,
 }
 
 pub struct Scheduler {
@@ -90,16 +91,17 @@ impl Scheduler {
 
     /// Makes `job` the one to work on. If it is `clean`, scans under way are abandoned too.
     pub fn publish(&self, job: Arc<Job>, clean: bool) {
-        let identity = Identity(job.algorithm.clone(), job.template.header(0));
+        let header: Arc<[u8]> = job.template.header(0).into();
+        let identity = Identity(job.algorithm.clone(), header.clone());
         let mut state = self.state.lock();
         self.retire(&mut state, clean);
         let seen = state.earlier.iter().position(|(earlier, _)| *earlier == identity);
-        let resumed = seen.and_then(|place| state.earlier.remove(place)).map(|(_, cursor)| cursor);
-        let cursor = resumed.unwrap_or(Cursor { roll: 0, nonce: job.template.first_nonce() });
+        let resumed = seen.and_then(|place| state.earlier.remove(place)).map(|(_, progress)| progress);
+        let progress =
+            resumed.unwrap_or(Progress { roll: 0, nonce: job.template.first_nonce(), given_back: Vec::new() });
         state.algorithm = job.algorithm.clone();
         let published = Instant::now();
-        state.current =
-            Some(Current { job, identity, published, cursor, header: None, given_back: Vec::new(), spent: false });
+        state.current = Some(Current { job, identity, published, progress, header: (0, header), spent: false });
         self.changed.notify_all();
     }
 
@@ -111,7 +113,7 @@ impl Scheduler {
     fn retire(&self, state: &mut State, clean: bool) {
         self.epoch.fetch_add(clean.into(), Ordering::Relaxed);
         if let Some(current) = state.current.take() {
-            state.earlier.push_front((current.identity, current.cursor));
+            state.earlier.push_front((current.identity, current.progress));
             state.earlier.truncate(REMEMBERED_JOBS);
         }
     }
@@ -137,7 +139,7 @@ impl Scheduler {
     pub fn give_back(&self, assignment: Assignment) {
         let mut state = self.state.lock();
         if let Some(current) = state.current.as_mut().filter(|current| Arc::ptr_eq(&current.job, &assignment.job)) {
-            current.given_back.push(assignment);
+            current.progress.given_back.push((assignment.roll, assignment.nonces));
             self.changed.notify_all();
         }
     }
@@ -154,29 +156,40 @@ impl Scheduler {
 
 impl Current {
     fn take(&mut self, size: u32, epoch: u64) -> Option<Assignment> {
-        if let Some(whole) = self.given_back.pop() {
-            let (nonces, rest) = whole.nonces.split(size);
-            let rest =
-                rest.map(|nonces| Assignment { job: whole.job.clone(), header: whole.header.clone(), nonces, ..whole });
-            self.given_back.extend(rest);
-            return Some(Assignment { nonces, ..whole });
-        }
-
-        let Cursor { roll, nonce: first } = self.cursor;
-        if roll >= self.job.template.rolls() {
+        let Some((roll, nonces)) = self.progress.take(size, self.job.template.rolls()) else {
             if !std::mem::replace(&mut self.spent, true) {
                 tracing::warn!("every nonce of this job is taken; devices idle until there is another");
             }
             return None;
+        };
+        if self.header.0 != roll {
+            self.header = (roll, self.job.template.header(roll).into());
         }
-        let header = self.header.get_or_insert_with(|| self.job.template.header(roll).into()).clone();
+        Some(Assignment {
+            job: self.job.clone(),
+            roll,
+            header: self.header.1.clone(),
+            nonces,
+            published: self.published,
+            epoch,
+        })
+    }
+}
+
+impl Progress {
+    fn take(&mut self, size: u32, rolls: u64) -> Option<(u64, Nonces)> {
+        if let Some((roll, nonces)) = self.given_back.pop() {
+            let (nonces, rest) = nonces.split(size);
+            self.given_back.extend(rest.map(|rest| (roll, rest)));
+            return Some((roll, nonces));
+        }
+        let (roll, first) = (self.roll, self.nonce);
+        if roll >= rolls {
+            return None;
+        }
         let count = size.min((u32::MAX - first).saturating_add(1));
-        self.cursor.nonce = first.wrapping_add(count);
-        if self.cursor.nonce == 0 {
-            self.cursor.roll += 1;
-            self.header = None;
-        }
-        let nonces = Nonces { first, count };
-        Some(Assignment { job: self.job.clone(), roll, header, nonces, published: self.published, epoch })
+        self.nonce = first.wrapping_add(count);
+        self.roll += u64::from(self.nonce == 0);
+        Some((roll, Nonces { first, count }))
     }
 }

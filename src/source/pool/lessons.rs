@@ -61,3 +61,23 @@ impl Lessons {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The advice after 100 shares to a pool whose target is `factor` times harder than ours.
+    fn advice(factor: f64) -> Vec<String> {
+        let mut lessons = Lessons::default();
+        let margins = (0..100).map(|share| 1.0 / (1.0 - f64::from(share) * 0.618 % 1.0));
+        margins.filter_map(|margin| lessons.weigh((margin < factor).then_some(margin), 256.0)).collect()
+    }
+
+    #[test]
+    fn a_steady_part_refused_names_the_multiplier_that_fits_once() {
+        assert!(advice(1.0).is_empty() && advice(1.05).is_empty());
+        assert!(matches!(&advice(2.0)[..], [only] if only.ends_with("--multiplier 128")));
+        assert!(advice(8.0).last().unwrap().ends_with("--multiplier 32"));
+        assert!(advice(65536.0)[0].ends_with("or less"));
+    }
+}

@@ -4,7 +4,7 @@ mod connection;
 mod lessons;
 pub mod protocol;
 
-use std::sync::Arc;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -23,10 +23,10 @@ use crate::net::{Endpoint, Route, Stream};
 
 const DIAL_LIMIT: Duration = Duration::from_secs(10);
 
-pub type Dial = Arc<dyn Fn(Route, Endpoint) -> BoxFuture<'static, Result<Stream>>>;
+pub type Dial = Rc<dyn Fn(Route, Endpoint) -> BoxFuture<'static, Result<Stream>>>;
 
 pub fn network() -> Dial {
-    Arc::new(|route, endpoint| Box::pin(async move { route.dial(&endpoint).await }))
+    Rc::new(|route, endpoint| Box::pin(async move { route.dial(&endpoint).await }))
 }
 
 /// One pool, over all its connections.
