@@ -16,12 +16,9 @@ use crate::puzzle::target::Target;
 /// The set of all puzzles' ids.
 const PUZZLES: &str = "veinhop:puzzles";
 
-/// Redis packs a hash of up to 128 small fields into one block, at a third of the size.
-/// Buckets are planned for this many, on bad luck, so that nearly all stay packed.
-const POINTS_PER_BUCKET: f64 = 100.0;
-
-/// Enough for a few hundred gigabytes. More would waste memory while the store is still filling.
-const MOST_BUCKETS: f64 = (1u64 << 26) as f64;
+/// Redis packs a small hash into one block, which halves its size but is searched from the start.
+/// Buckets are planned to hold this many on bad luck: fewer would waste memory, and more time.
+const POINTS_PER_BUCKET: f64 = 32.0;
 
 /// Keys whose loss shows that a server was emptied. This many reach every node of a cluster of 16.
 const SENTRIES: u32 = 128;
@@ -41,7 +38,7 @@ pub struct Terms {
 
 impl Terms {
     pub fn new(target: Target, dp: u8, most_points: f64) -> Self {
-        let buckets = (most_points / POINTS_PER_BUCKET).clamp(SENTRIES.into(), MOST_BUCKETS) as u64;
+        let buckets = (most_points / POINTS_PER_BUCKET).max(SENTRIES.into()) as u64;
         Self {
             version: VERSION,
             public_key: target.public_key.to_string(),

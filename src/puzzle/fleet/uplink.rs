@@ -23,8 +23,8 @@ use crate::stats::Stats;
 /// The first worker cannot know how many will follow, and plans for this many like itself.
 const PLANNED_MACHINES: f64 = 8.0;
 
-/// So that those together are within what one server takes.
-const POINTS_PER_SECOND: f64 = 40_000.0;
+/// From each, so that those together are about what one server takes.
+const POINTS_PER_SECOND: f64 = 50_000.0;
 
 /// What a point takes in the store, at worst.
 const BYTES_PER_POINT: f64 = 80.0;
