@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 use super::mine::mine;
 use crate::algo::{Algorithm, Chain};
 use crate::config::Options;
+use crate::device::{Device, Hardware};
 use crate::failure::Blame;
 use crate::practice::PracticePool;
 use crate::rig::Rig;
@@ -26,13 +27,21 @@ pub struct Args {
     ucp: bool,
 }
 
+/// Over the reference hash, to within a few times. It spares a GPU a first job of thousands of shares.
+fn speedup(device: &Device) -> f64 {
+    match &device.hardware {
+        Hardware::Cpu(cpu) => 4.0 * cpu.threads as f64,
+        Hardware::Gpu(card) => 32.0 * f64::from(card.multiprocessors),
+    }
+}
+
 pub fn run(Args { algo, ucp }: Args, options: &Options) -> Result<ExitCode> {
     if ucp && !matches!(algo.chain, Chain::VeriBlock) {
         return Err(anyhow!("UCP carries only vblake; add -a vblake")).bad_input();
     }
     let rig = Rig::new(options)?;
     let (scheme, name) = if ucp { (Scheme::Ucp, "ucp") } else { (Scheme::Stratum, Scheme::DEFAULT) };
-    let pool = PracticePool::bind(algo.clone(), scheme)?;
+    let pool = PracticePool::bind(algo.clone(), scheme, rig.devices.iter().map(|device| speedup(device)).sum())?;
     let upstream = Upstream::new(algo, &format!("{name}://{}", pool.address()?))?;
     pool.start()?;
     tracing::warn!("this is a practice pool on this machine: it earns nothing");

@@ -36,13 +36,15 @@ pub struct PracticePool {
     listener: std::net::TcpListener,
     algorithm: Algorithm,
     scheme: Scheme,
+    speedup: f64,
 }
 
 impl PracticePool {
-    pub fn bind(algorithm: Algorithm, scheme: Scheme) -> Result<Self> {
+    /// `speedup` is a guess at how many times faster than the reference hash the miner is.
+    pub fn bind(algorithm: Algorithm, scheme: Scheme, speedup: f64) -> Result<Self> {
         let listener = std::net::TcpListener::bind("127.0.0.1:0")?;
         listener.set_nonblocking(true)?;
-        Ok(Self { listener, algorithm, scheme })
+        Ok(Self { listener, algorithm, scheme, speedup })
     }
 
     pub fn address(&self) -> Result<SocketAddr> {
@@ -73,7 +75,7 @@ impl PracticePool {
     async fn serve(&self, socket: TcpStream) -> Result<()> {
         socket.set_nodelay(true)?;
         let mut lines = lines(Box::new(socket));
-        let mut referee = Referee::new(self.algorithm.clone());
+        let mut referee = Referee::new(self.algorithm.clone(), self.speedup);
         let mut server: Box<dyn Server> = match self.scheme {
             Scheme::Ucp => {
                 lines.send(ucp::greeting().to_string()).await?;

@@ -25,11 +25,12 @@ pub struct Referee {
     hashes_per_share: f64,
     /// Since the last job.
     accepted_hashes: f64,
+    has_had_a_share: bool,
 }
 
 impl Referee {
-    /// Starts at what the reference hash would do in a job's time.
-    pub fn new(algorithm: Algorithm) -> Self {
+    /// Starts at what suits a miner that is `speedup` times as fast as the reference hash.
+    pub fn new(algorithm: Algorithm, speedup: f64) -> Self {
         let header = vec![0; algorithm.layout().header_bytes];
         let timing = |nonce| {
             let start = Instant::now();
@@ -37,15 +38,22 @@ impl Referee {
             start.elapsed()
         };
         let hash_time = timing(0).min(timing(1)).as_secs_f64().max(1e-7);
-        let hashes_per_share = (super::JOB_INTERVAL.as_secs_f64() / hash_time / SHARES_PER_JOB).max(1.0);
-        Self { algorithm, jobs: BTreeMap::new(), hashes_per_share, accepted_hashes: 0.0 }
+        let hashes_per_share = (speedup * super::JOB_INTERVAL.as_secs_f64() / hash_time / SHARES_PER_JOB).max(1.0);
+        Self { algorithm, jobs: BTreeMap::new(), hashes_per_share, accepted_hashes: 0.0, has_had_a_share: false }
     }
 
     /// The next job's number, and the hashes that each of its shares should take: a power of two.
     pub fn retarget(&mut self) -> (u64, f64) {
         let fitting = std::mem::take(&mut self.accepted_hashes) / SHARES_PER_JOB;
-        // Up at once, since a flood slows the miner; down by little, since few shares say little.
-        let weight = if fitting > 4.0 * self.hashes_per_share { 1.0 } else { 0.15 };
+        self.has_had_a_share |= fitting > 0.0;
+        let weight = match self.has_had_a_share {
+            // A flood slows the miner.
+            true if fitting > 4.0 * self.hashes_per_share => 1.0,
+            // Few shares say little.
+            true => 0.15,
+            // Its devices may still be starting.
+            false => 0.03,
+        };
         self.hashes_per_share += weight * (fitting - self.hashes_per_share);
         let number = self.jobs.last_key_value().map_or(0, |(last, _)| last + 1);
         (number, self.hashes_per_share.max(2.0).log2().round().exp2())
