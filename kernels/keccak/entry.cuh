@@ -7,7 +7,7 @@
     extern "C" __global__ void NAME##_plain(Scan scan, Sponge sponge) {                          \
         scan_plain<HASH>(scan, sponge);                                                          \
     }                                                                                            \
-    extern "C" __global__ void __launch_bounds__(SLICED_BLOCK, 6)                                \
+    extern "C" __global__ void __launch_bounds__(SLICED_BLOCK, 3)                                \
         NAME##_sliced(Scan scan, Sponge sponge) {                                                \
         scan_sliced<HASH>(scan, sponge);                                                         \
     }

@@ -11,11 +11,12 @@ constexpr int POSITIONS = 4;
 constexpr int TEAM = 64 / POSITIONS;
 
 // These three are mirrored in src/algo/keccak/gpu.rs.
-constexpr int SLICED_BLOCK = 64;
+constexpr int SLICED_BLOCK = 128;
 constexpr int SLICE_BITS = 5;  // the nonce's lowest bits choose a bit of the registers
-constexpr int RUN_BITS = 6;    // a team counts through the next ones
+constexpr int RUN_BITS = 7;    // a warp counts through the next ones
 
 constexpr int TEAMS = SLICED_BLOCK / TEAM;
+constexpr int WARPS = SLICED_BLOCK / WARP;
 
 // One thread's part of a lane.
 struct __align__(16) Slice {
@@ -108,14 +109,15 @@ template <typename Hash> INLINE void scan_sliced(const Scan &scan, const Sponge 
     __shared__ Slice round_constants[KECCAK_ROUNDS][TEAM];
     __shared__ Slice second_block[Hash::TWO_BLOCKS ? RATE_LANES : 1][TEAM];
     __shared__ u16 flips[RUN_BITS][SPREAD];
-    // Each team's state before the first chi. The steps up to there are linear, so a change in
-    // one bit of the nonce flips SPREAD words; the team counts in Gray code to change only one.
-    __shared__ Slice starts[TEAMS][25][TEAM];
+    // Each warp's state before the first chi. The steps up to there are linear, so a change in
+    // one bit of the nonce flips SPREAD words; the warp counts in Gray code to change only one.
+    // Its two teams take turns, since a copy for each would halve the warps that a GeForce runs.
+    __shared__ Slice starts[WARPS][25][TEAM];
 
-    u32 me = place_in_team(), team = threadIdx.x / TEAM;
-    auto &start = starts[team];
+    u32 me = place_in_team(), team = threadIdx.x / TEAM, turn = team % 2;
+    auto &start = starts[threadIdx.x / WARP];
     u32 *start_bits = &start[0][0].position[0];
-    u32 run = (scan.first >> (SLICE_BITS + RUN_BITS)) + blockIdx.x * TEAMS + team;
+    u32 run = (scan.first >> (SLICE_BITS + RUN_BITS)) + thread_in_grid() / WARP;
     u32 first = run << (SLICE_BITS + RUN_BITS);
 
     for (int round = team; round < KECCAK_ROUNDS; round += TEAMS)
@@ -123,39 +125,49 @@ template <typename Hash> INLINE void scan_sliced(const Scan &scan, const Sponge 
     for (u32 bit = team; bit < RUN_BITS && me < SPREAD; bit += TEAMS)
         flips[bit][me] = spread_bit(sponge.place_of_nonce_bit(SLICE_BITS + bit), me);
 #pragma unroll
-    for (int i = 0; i < 25; i++) start[i][me] = slice_of(sponge.lanes[i]);
+    for (int i = 0; i < 25; i++)
+        if (turn == 0) start[i][me] = slice_of(sponge.lanes[i]);
     if (Hash::TWO_BLOCKS && team == 0) {
 #pragma unroll
         for (int i = 0; i < RATE_LANES; i++) second_block[i][me] = slice_of(sponge.lanes[25 + i]);
     }
     __syncthreads();
 
-    for (u32 bit = me; bit < 32; bit += TEAM) {
-        // 0xaaaaaaaa, 0xcccccccc, ... 0xffff0000 count from 0 to 31 across the slices.
-        u32 word = bit < SLICE_BITS ? ~(0xffffffff / ((1u << (1 << bit)) + 1)) : -(first >> bit & 1);
-        start_bits[sponge.place_of_nonce_bit(bit)] ^= word;
-    }
+    // 0xaaaaaaaa, 0xcccccccc, ... 0xffff0000 count from 0 to 31 across the slices.
+    u32 bit = threadIdx.x % WARP;
+    u32 word = bit < SLICE_BITS ? ~(0xffffffff / ((1u << (1 << bit)) + 1)) : -(first >> bit & 1);
+    start_bits[sponge.place_of_nonce_bit(bit)] ^= word;
     __syncwarp();
 
     Slice state[25];
 #pragma unroll
     for (int i = 0; i < 25; i++) state[i] = start[i][me];
     theta_rho_pi(state);
+    __syncwarp();
 #pragma unroll
-    for (int i = 0; i < 25; i++) start[i][me] = state[i];
+    for (int i = 0; i < 25; i++)
+        if (turn == 0) start[i][me] = state[i];
+    __syncwarp();
 
     u64 leading_zeros = scan.limit ? ~(~0ull >> __clzll(scan.limit)) : ~0ull;
     Slice must_be_zero = slice_of(Hash::BIG_ENDIAN_DIGEST ? swap_bytes(leading_zeros) : leading_zeros);
     SlicedLayout layout{{round_constants}, second_block};
 
 #pragma unroll 1
-    for (u32 step = 0; step < 1 << RUN_BITS; step++) {
+    for (u32 pair = 0; pair < 1 << RUN_BITS; pair += 2) {
+        u32 step = pair + turn;
 #pragma unroll
-        for (int i = 0; i < 25; i++) state[i] = start[i][me];
-        __syncwarp();
-        u32 next_change = __ffs(step + 1) - 1;
-        if (me < SPREAD && next_change < RUN_BITS) start_bits[flips[next_change][me]] ^= ~0u;
-        __syncwarp();
+        for (u32 whose = 0; whose < 2; whose++) {
+            // Both teams read the first time, so that no register outlives the last step.
+            if (turn >= whose) {
+#pragma unroll
+                for (int i = 0; i < 25; i++) state[i] = start[i][me];
+            }
+            __syncwarp();
+            u32 next_change = __ffs(step + 1) - 1;
+            if (turn == whose && me < SPREAD && next_change < RUN_BITS) start_bits[flips[next_change][me]] ^= ~0u;
+            __syncwarp();
+        }
 
         Slice top = squeeze<Hash, 3>(state, layout);
         report_finds<Hash>(scan, top, must_be_zero, first + ((step ^ step >> 1) << SLICE_BITS));

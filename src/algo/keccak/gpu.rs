@@ -6,8 +6,8 @@ use super::Keccak;
 use crate::device::cuda::{Gpu, Grid, Plan, ptx};
 use crate::work::Layout;
 
-/// In kernels/keccak/sliced.cuh, four teams of 16 threads each take an aligned run of 2,048 nonces.
-const SLICED: Grid = Grid { block: 64, nonces_per_block: 4 * 2048, alignment: 2048 };
+/// In kernels/keccak/sliced.cuh, four warps each take an aligned run of 4,096 nonces.
+const SLICED: Grid = Grid { block: 128, nonces_per_block: 4 * 4096, alignment: 4096 };
 const PLAIN: Grid = Grid::thread_per_nonce(128);
 
 pub fn plans(keccak: Keccak, gpu: &Gpu) -> Result<Vec<Plan>> {
