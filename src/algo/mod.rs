@@ -1,5 +1,6 @@
 //! The algorithms. Each has a module with a plain reference, a SIMD scan and the host side of
 //! its kernel, and an entry in [`REGISTRY`].
+#![allow(clippy::erasing_op, clippy::identity_op, reason = "`seq!` writes each index as a literal, 0 and 1 too")]
 
 mod cpu;
 pub mod keccak;

@@ -5,6 +5,8 @@
 //! wild zone that overlaps its own mirror image. Meetings are rare events, so none has happened
 //! with probability exp(-that), averaged over u.
 
+use std::fmt;
+
 use super::plan::Mix;
 
 /// Expected jumps over the square root of the range's width, as `--max` counts them.
@@ -61,6 +63,31 @@ impl Odds {
         let first = self.span.sqrt() * 1e-5;
         let slices = (0..1500).map(|i| first * 1.01f64.powi(i));
         first + slices.map(|jumps| still_hidden(jumps * 1.005) * jumps * 0.01).sum::<f64>()
+    }
+}
+
+/// The mean work of solved keys, over the square root of their range's width.
+pub struct MeasuredK {
+    pub mean: f64,
+    pub standard_error: f64,
+    keys: usize,
+    bits: u32,
+}
+
+impl MeasuredK {
+    /// From the jumps of two or more keys.
+    pub fn of(jumps: &[f64], bits: u32) -> Self {
+        let (keys, root) = (jumps.len() as f64, 2f64.powi(bits as i32).sqrt());
+        let mean = jumps.iter().sum::<f64>() / root / keys;
+        let variance = jumps.iter().map(|jumps| (jumps / root - mean).powi(2)).sum::<f64>() / (keys - 1.0);
+        Self { mean, standard_error: (variance / keys).sqrt(), keys: jumps.len(), bits }
+    }
+}
+
+impl fmt::Display for MeasuredK {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { mean, standard_error, keys, bits } = self;
+        write!(f, "K = {mean:.3} ± {standard_error:.3} over {keys} keys of {bits} bits")
     }
 }
 

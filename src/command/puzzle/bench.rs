@@ -14,6 +14,7 @@ use crate::command::bench::measure;
 use crate::command::print;
 use crate::puzzle::course::Course;
 use crate::puzzle::hunt::Hunt;
+use crate::puzzle::odds::MeasuredK;
 use crate::puzzle::progress::UNIT;
 use crate::puzzle::solver::{Ending, Outcome, Solver};
 use crate::puzzle::store::state::State;
@@ -88,21 +89,16 @@ pub fn bench(rig: &Rig, args: &BenchArgs, duration: Duration) -> Result<()> {
 
 fn report_k(rig: &Rig, bits: u32, outcomes: &[Outcome]) -> Result<()> {
     ensure!(outcomes.len() > 1, "stopped before two keys were solved");
-    let (keys, root) = (outcomes.len() as f64, 2f64.powi(bits as i32).sqrt());
-    let each = outcomes.iter().map(|outcome| outcome.jumps as f64 / root);
-    let k = each.clone().sum::<f64>() / keys;
-    let error = (each.map(|one| (one - k).powi(2)).sum::<f64>() / (keys - 1.0) / keys).sqrt();
-    let seconds = outcomes.iter().map(|outcome| outcome.seconds).sum::<f64>() / keys;
+    let jumps: Vec<_> = outcomes.iter().map(|outcome| outcome.jumps as f64).collect();
+    let (k, seconds) = (MeasuredK::of(&jumps, bits), outcomes.iter().map(|outcome| outcome.seconds).sum::<f64>());
+    let each = seconds / outcomes.len() as f64;
     let device = rig.devices.iter().map(|device| device.name.as_str()).collect::<Vec<_>>().join(",");
     if rig.options.wants_json() {
         print(json!({
-            "algo": ALGORITHM, "device": device, "per_second": k * root / seconds, "bits": bits,
-            "keys": outcomes.len(), "k": k, "k_error": error, "seconds_per_key": seconds,
+            "algo": ALGORITHM, "device": device, "per_second": jumps.iter().sum::<f64>() / seconds, "bits": bits,
+            "keys": outcomes.len(), "k": k.mean, "k_error": k.standard_error, "seconds_per_key": each,
         }))
     } else {
-        let each = text::duration(seconds);
-        print(format!(
-            "{ALGORITHM:<14} {device:<5} K = {k:.3} ± {error:.3} over {keys} keys of {bits} bits, {each} each"
-        ))
+        print(format!("{ALGORITHM:<14} {device:<5} {k}, {} each", text::duration(each)))
     }
 }

@@ -9,7 +9,8 @@ use rand_chacha::ChaCha8Rng;
 use veinhop::puzzle::input::by_number;
 use veinhop::puzzle::target::{Range, Target};
 
-use crate::worker::{Finished, Worker, asking_for, hex, veinhop};
+use crate::support::worker::{Worker, asking_for, hex};
+use crate::support::{self, veinhop};
 
 /// The published key of puzzle 40, from https://github.com/oritwoen/boha.
 const KEY_40: U256 = U256::from_u64(0xe9_ae49_33d6);
@@ -43,7 +44,7 @@ fn keys_are_found_at_both_ends_of_tiny_uneven_and_far_ranges() {
 
 #[test]
 fn plain_arithmetic_and_several_threads_find_the_key_too() {
-    let solved = Worker::new().offline("--number 40 -d cpu -t 3 --simd scalar --show-key");
+    let solved = Worker::new().run("--number 40 -d cpu -t 3 --simd scalar --show-key");
     assert_eq!(solved.key(), hex(KEY_40));
 }
 
@@ -51,16 +52,15 @@ fn plain_arithmetic_and_several_threads_find_the_key_too() {
 fn the_key_goes_to_a_private_file_and_is_shown_only_on_request() {
     let worker = Worker::new();
     let run = worker.run("--number 40").exits(0);
-    assert_eq!(run.last()["found"], true);
-    assert!(!(run.stdout + &run.stderr).contains("e9ae4933d6"));
+    assert_eq!(run.json()["found"], true);
+    assert!(!(run.output + &run.log).contains("e9ae4933d6"));
     let [file] = &worker.files("key")[..] else { panic!("one key file") };
     assert!(fs::read_to_string(file).unwrap().contains(&hex(KEY_40)));
-    #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&fs::metadata(file).unwrap()) & 0o777, 0o600);
 
     let again = worker.solve("--number 40");
     assert_eq!(again.number("jumps"), again.number("resumed_jumps"));
-    assert!(!again.stderr.contains("e9ae4933d6"));
+    assert!(!again.log.contains("e9ae4933d6"));
     assert_eq!(again.key(), hex(KEY_40));
 }
 
@@ -87,7 +87,7 @@ fn a_file_of_several_keys_is_solved_in_order_and_later_keys_take_less() {
 fn the_config_file_can_ask_for_a_puzzle() {
     let worker = Worker::new();
     fs::write(worker.home().join("pools.toml"), "mode = \"puzzle\"\n[puzzle]\nnumber = 40\nshow_key = true\n").unwrap();
-    let run: Finished = veinhop("-d cpu -t 1 --json").current_dir(worker.home()).output().unwrap().into();
+    let run = support::run(veinhop("--json").current_dir(worker.home()));
     assert_eq!(run.key(), hex(KEY_40));
 }
 
@@ -95,7 +95,7 @@ fn the_config_file_can_ask_for_a_puzzle() {
 fn a_key_outside_the_range_is_given_up_with_the_reason() {
     let args = asking_for(U256::ONE.shl_vartime(200), Range::of_bits(36).unwrap());
     let run = Worker::new().solve(&args).exits(1).says("not in the range");
-    assert_eq!(run.last()["found"], false);
+    assert_eq!(run.json()["found"], false);
 }
 
 #[test]
@@ -139,12 +139,11 @@ fn what_cannot_be_solved_is_refused_with_the_reason_and_leaves_no_state() {
 
 #[test]
 fn bench_gives_the_speed_and_on_request_k() {
-    let bench =
-        |args: &str| Finished::from(veinhop(&format!("bench -a kangaroo -d cpu -t 1 --json {args}")).output().unwrap());
-    let speed = bench("--seconds 0.5").exits(0).last();
+    let bench = |args: &str| support::run(&mut veinhop(&format!("bench -a kangaroo --json {args}")));
+    let speed = bench("--seconds 0.5").exits(0).json();
     assert_eq!((&speed["algo"], &speed["device"]), (&"kangaroo".into(), &"cpu".into()));
     assert!(speed["per_second"].as_f64().unwrap() > 0.0);
     // With this many keys, the bounds are five standard errors from the mean.
-    let k = bench("--keys 100 --bits 40").exits(0).last()["k"].as_f64().unwrap();
+    let k = bench("--keys 100 --bits 40").exits(0).json()["k"].as_f64().unwrap();
     assert!((0.85..1.6).contains(&k), "{k}");
 }

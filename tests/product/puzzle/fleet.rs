@@ -1,5 +1,4 @@
 //! Workers that share nothing but a real Redis, alone and as a cluster.
-#![cfg(unix)]
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,9 +10,10 @@ use veinhop::puzzle::point::{Distance, Kind, Mark, Point, Walker};
 use veinhop::puzzle::target::{Range, Target};
 use veinhop::puzzle::walk::Coordinates;
 
-use crate::redis_server::{Node, PASSWORD, cluster, free_port, single};
-use crate::states::three_parts_of_a_solution;
-use crate::worker::{Finished, Worker, asking_for, eventually, hex, veinhop};
+use super::states::three_parts_of_a_solution;
+use crate::support::redis::{Node, PASSWORD, cluster, single};
+use crate::support::worker::{Worker, asking_for, hex};
+use crate::support::{Ended, free_port, run, until, veinhop};
 
 /// Too wide to be solved by accident.
 const ENDLESS: &str = "--number 100 --dp 14";
@@ -44,8 +44,8 @@ fn holds(nodes: &[Node], points: &[Point]) -> bool {
     points.iter().all(|point| stored.contains(&point.to_bytes()))
 }
 
-fn status(nodes: &[Node]) -> Finished {
-    veinhop(&joining("puzzle status --json", nodes)).output().unwrap().into()
+fn status(nodes: &[Node]) -> Ended {
+    run(&mut veinhop(&joining("puzzle status --json", nodes)))
 }
 
 fn solve_together(nodes: &[Node]) {
@@ -57,15 +57,15 @@ fn solve_together(nodes: &[Node]) {
     for worker in &workers {
         assert_eq!(worker.solve(&joining(&args, nodes)).key(), hex(key));
     }
-    assert_eq!(status(nodes).exits(0).last()["found"], true);
+    assert_eq!(status(nodes).exits(0).json()["found"], true);
     assert!(nodes.iter().all(|node| !stored_on(node).unwrap().is_empty()), "points reach every node");
 
     let key = U256::from_u64(0x1_f00d_cafe_beef);
     let args = joining(&asking_for(key, Range::of_bits(48).unwrap()), nodes);
     let workers = [(); 3].map(|()| Worker::new());
-    for running in workers.each_ref().map(|worker| worker.start(&args)) {
-        let finished = running.finish();
-        assert!(!finished.stderr.contains(PASSWORD));
+    for mut running in workers.each_ref().map(|worker| worker.start(&args)) {
+        let finished = running.wait();
+        assert!(!finished.log.contains(PASSWORD));
         assert_eq!(finished.key(), hex(key));
     }
     let forms = [b"1f00dcafebeef".to_vec(), key.to_be_bytes()[25..].to_vec(), key.to_le_bytes()[..7].to_vec()];
@@ -97,10 +97,10 @@ fn lose_no_point(mut nodes: Vec<Node>) {
     let (args, [steady, killed]) = (joining(ENDLESS, &nodes), [(); 2].map(|()| Worker::new()));
     let [running, victim] = [&steady, &killed].map(|worker| worker.start(&args));
     [&steady, &killed].into_iter().for_each(Worker::progresses);
-    eventually("both showed", || status(&nodes).last()["workers"] == 2);
+    until("both workers", || status(&nodes).json()["workers"] == 2);
 
     nodes[0].kill();
-    running.waits_to_say("walking on");
+    running.wait_for("walking on");
     [&steady, &killed].into_iter().for_each(Worker::progresses);
     drop(victim);
     // It has joined before, so it may start while the store is away.
@@ -108,12 +108,12 @@ fn lose_no_point(mut nodes: Vec<Node>) {
     killed.progresses();
     nodes[0].restart();
     let points = [steady.points(), killed.points()].concat();
-    eventually("the restarted store had every point", || holds(&nodes, &points));
+    until("every point in the restarted store", || holds(&nodes, &points));
 
     nodes.last().unwrap().ask::<()>("FLUSHALL");
-    eventually("the emptied store had every point", || holds(&nodes, &points));
-    for run in [running, revived] {
-        assert!(!run.terminate().exits(1).stderr.contains(PASSWORD));
+    until("every point in the emptied store", || holds(&nodes, &points));
+    for mut worker in [running, revived] {
+        assert!(!worker.signal("TERM").exits(1).log.contains(PASSWORD));
     }
     assert!(holds(&nodes, &[steady.points(), killed.points()].concat()));
 }
@@ -137,12 +137,12 @@ fn a_full_store_gets_the_points_once_it_has_room() {
     let running = worker.start(&joining(ENDLESS, &nodes));
     worker.progresses();
     nodes[0].ask::<()>("CONFIG SET maxmemory 1");
-    running.waits_to_say("walking on");
+    running.wait_for("walking on");
     worker.progresses();
     let points = worker.points();
     assert!(!holds(&nodes, &points));
     nodes[0].ask::<()>("CONFIG SET maxmemory 0");
-    eventually("the store had every point", || holds(&nodes, &points));
+    until("every point", || holds(&nodes, &points));
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn clones_of_one_disk_never_walk_the_same_walkers() {
     let inherited: HashSet<_> = original.points().iter().map(|point| point.mark.tag).collect();
     let clones = [(); 3].map(|()| Worker::from_image(&original.state()));
     let running = clones.each_ref().map(|clone| clone.start(&joining("--number 100 --max 4e-9", &nodes)));
-    let resumed = running.map(|run| run.finish().stderr.contains("and 2.05 k walkers"));
+    let resumed = running.map(|mut clone| clone.wait().log.contains("and 2.05 k walkers"));
     assert_eq!(resumed.iter().filter(|&&resumed| resumed).count(), 1);
 
     let new: Vec<_> = clones
@@ -220,7 +220,7 @@ fn a_store_that_evicts_or_refuses_the_login_is_reported_at_start() {
     worker.solve(&joining("--number 100 --max 1e-10", &nodes)).exits(1);
     for wrong in [":hunter2@", ""] {
         let args = joining(ENDLESS, &nodes).replace(&format!(":{PASSWORD}@"), wrong);
-        assert!(!worker.solve(&args).exits(1).says("cannot join").stderr.contains("hunter2"));
+        assert!(!worker.solve(&args).exits(1).says("cannot join").log.contains("hunter2"));
     }
 }
 
@@ -238,10 +238,10 @@ fn tls_works_with_a_trusted_certificate_and_no_other() {
     ));
     node.ask::<()>("ACL SETUSER miner on >secret ~veinhop:* +@read +@write +info +cluster|slots");
 
-    let args = format!("--number 36 -d cpu -t 1 --store rediss://miner:secret@localhost:{port}");
-    worker.offline(&args).exits(1).says("cannot join");
-    Finished::from(worker.command(&args).env("SSL_CERT_FILE", &certificate).output().unwrap()).exits(0);
-    assert_eq!(status(&[node]).last()["found"], true);
+    let args = format!("--number 36 --store rediss://miner:secret@localhost:{port}");
+    worker.run(&args).exits(1).says("cannot join");
+    run(worker.command(&args).env("SSL_CERT_FILE", &certificate)).exits(0);
+    assert_eq!(status(&[node]).json()["found"], true);
 }
 
 #[test]

@@ -1,15 +1,15 @@
-//! Measures the local store: `store_speed POINTS`, with its files under the temporary directory.
+//! The local store of points: `cargo bench --bench store [POINTS]`. Its files are temporary.
+
+mod common;
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
-use rand::RngExt;
+use anyhow::{Result, ensure};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use veinhop::puzzle::course::Course;
 use veinhop::puzzle::input::by_number;
-use veinhop::puzzle::plan::Mix;
-use veinhop::puzzle::point::{Kind, Mark, Point};
+use veinhop::puzzle::point::Kind;
 use veinhop::puzzle::store::log::Stamp;
 use veinhop::puzzle::store::state::State;
 use veinhop::puzzle::store::{Receipt, Store};
@@ -28,21 +28,16 @@ fn resident_bytes() -> f64 {
 }
 
 fn main() -> Result<()> {
-    let hauls = std::env::args().nth(1).context("how many points?")?.parse::<u64>()? / u64::from(HAUL);
+    let hauls = common::argument(0, 10_000_000) / u64::from(HAUL);
     let count = (hauls * u64::from(HAUL)) as f64;
     let (folder, course) = (tempfile::tempdir()?, Arc::new(Course::alone(by_number(140)?)));
     let state = State::lock(folder.path(), course.walk.bits)?;
-    let (mut random, empty) = (rand::rng(), resident_bytes());
+    let empty = resident_bytes();
 
     let began = Instant::now();
     let mut store = Store::open(&state, course.clone(), u64::MAX)?;
     for _ in 0..hauls {
-        // The store looks at the curve only when two tags agree, so made-up marks cost the same.
-        let point = |slot| Point {
-            mark: Mark::new(random.random(), 0),
-            walker: course.start(Mix::Both.kind(slot), &mut random),
-        };
-        let points: Vec<_> = (0..HAUL).map(point).collect();
+        let points = common::made_up_points(&course, HAUL);
         for kind in Kind::BOTH {
             store.add(kind, Stamp::default(), &points, &mut Receipt::default())?;
         }

@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use crate::worker::{Finished, Worker, eventually};
+use crate::support::worker::Worker;
+use crate::support::{Ended, VEINHOP, run, until};
 
 /// Too wide to be solved by accident.
 const ENDLESS: &str = "--number 100 --dp 12";
 
 /// Opens the state and adds nothing.
-fn reopen(worker: &Worker) -> Finished {
+fn reopen(worker: &Worker) -> Ended {
     worker.solve(&format!("{ENDLESS} --max 1e-20")).exits(1)
 }
 
@@ -37,7 +38,7 @@ fn a_run_killed_at_any_moment_resumes_with_all_it_had_saved() {
     let stood_for = worker.points().len() as f64 * 256.0;
     let resumed = reopen(&worker).number("resumed_jumps") as f64;
     assert!((0.5..2.0).contains(&(resumed / stood_for)), "{resumed} for {stood_for}");
-    worker.offline("check --sample 300").exits(0);
+    worker.run("check --sample 300").exits(0);
 }
 
 #[test]
@@ -58,22 +59,21 @@ fn a_puzzle_is_solved_across_kills() {
     for _ in 0..3 {
         let _killed = worker.start("--number 50 --dp 6");
         let before = worker.points().len();
-        eventually("it got on", || worker.points().len() > before || !worker.files("key").is_empty());
+        until("progress", || worker.points().len() > before || !worker.files("key").is_empty());
     }
-    let run = worker.solve("--number 50");
-    assert!(run.number("resumed_jumps") > 0);
+    let solved = worker.solve("--number 50");
+    assert!(solved.number("resumed_jumps") > 0);
     // Published at https://github.com/oritwoen/boha.
-    assert_eq!(run.key(), format!("{:064x}", 0x2_2bd4_3c2e_9354u64));
+    assert_eq!(solved.key(), format!("{:064x}", 0x2_2bd4_3c2e_9354u64));
 }
 
 #[test]
-#[cfg(unix)]
 fn sigterm_saves_every_jump_and_walker_for_other_devices_to_go_on() {
     let worker = Worker::new();
-    let running = worker.start(ENDLESS);
+    let mut running = worker.start(ENDLESS);
     worker.progresses();
-    let jumps = running.terminate().exits(1).number("jumps");
-    let resumed = worker.offline(&format!("{ENDLESS} -d cpu -t 2 --simd scalar --time-limit 0.5"));
+    let jumps = running.signal("TERM").exits(1).number("jumps");
+    let resumed = worker.run(&format!("{ENDLESS} -d cpu -t 2 --simd scalar --time-limit 0.5"));
     assert_eq!(resumed.says("2.05 k walkers").number("resumed_jumps"), jumps);
 }
 
@@ -96,7 +96,7 @@ fn damage_costs_one_batch_and_is_reported() {
         let mut log = fs::read(file).unwrap();
         damage(&mut log);
         fs::write(file, log).unwrap();
-        worker.offline("check --sample 10").exits(1).says("damaged");
+        worker.run("check --sample 10").exits(1).says("damaged");
         assert!(reopen(&worker).says(report).number("resumed_jumps") > 0);
         assert!((all - 2048..=all).contains(&worker.points().len()));
     }
@@ -120,14 +120,13 @@ fn a_second_process_on_the_same_state_is_refused() {
 }
 
 #[test]
-#[cfg(unix)]
 fn a_full_disk_stops_the_run_and_what_was_written_stays() {
     let worker = Worker::new();
     // A limit on file size fails a write half-way, as a full disk does.
     let script = "trap '' XFSZ; ulimit -f 400; exec \"$0\" puzzle --number 100 --dp 6 -d cpu -t 1 --state state";
     let mut limited = std::process::Command::new("sh");
-    limited.args(["-c", script, env!("CARGO_BIN_EXE_veinhop")]).current_dir(worker.home());
-    Finished::from(limited.output().unwrap()).exits(1).says("The disk is full");
+    limited.args(["-c", script, VEINHOP]).current_dir(worker.home());
+    run(&mut limited).exits(1).says("The disk is full");
     let written = worker.points();
     assert!(written.len() > 4000);
     assert!(reopen(&worker).number("resumed_jumps") > 0);

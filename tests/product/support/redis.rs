@@ -1,24 +1,19 @@
 //! Real `redis-server` processes on loopback.
 
-use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 
 use redis::{Connection, FromRedisValue, RedisResult};
 use tempfile::TempDir;
 
-use crate::worker::eventually;
+use super::{Process, free_port, until};
 
 pub const PASSWORD: &str = "correct-horse";
-
-pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
 
 /// Keeps no data on disk, so a restart empties it.
 pub struct Node {
     pub port: u16,
     options: String,
-    process: Option<Child>,
+    process: Option<Process>,
     folder: TempDir,
 }
 
@@ -34,16 +29,13 @@ impl Node {
         self.kill();
         let options = format!("--bind 127.0.0.1 --port {} --requirepass {PASSWORD} {}", self.port, self.options);
         let mut server = Command::new("redis-server");
-        server.args(options.split_whitespace()).args(["--save", ""]).current_dir(&self.folder).stdout(Stdio::null());
-        self.process = Some(server.spawn().expect("redis-server is installed"));
-        eventually("redis-server answered", || self.connect().is_ok());
+        server.args(options.split_whitespace()).args(["--save", ""]).current_dir(&self.folder);
+        self.process = Some(Process::start(&mut server));
+        until("redis-server", || self.connect().is_ok());
     }
 
     pub fn kill(&mut self) {
-        if let Some(mut process) = self.process.take() {
-            let _ = process.kill();
-            let _ = process.wait();
-        }
+        self.process = None;
     }
 
     pub fn url(&self) -> String {
@@ -60,12 +52,6 @@ impl Node {
     }
 }
 
-impl Drop for Node {
-    fn drop(&mut self) {
-        self.kill();
-    }
-}
-
 pub fn single() -> Vec<Node> {
     vec![Node::start("")]
 }
@@ -77,8 +63,6 @@ pub fn cluster() -> Vec<Node> {
         node.ask::<()>(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
         node.ask::<()>(&format!("CLUSTER MEET 127.0.0.1 {} {}", nodes[0].port, buses[0]));
     }
-    eventually("the cluster formed", || {
-        nodes.iter().all(|node| node.ask::<String>("CLUSTER INFO").contains("cluster_state:ok"))
-    });
+    until("the cluster", || nodes.iter().all(|node| node.ask::<String>("CLUSTER INFO").contains("cluster_state:ok")));
     nodes.into()
 }

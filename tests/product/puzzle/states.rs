@@ -13,7 +13,8 @@ use veinhop::puzzle::store::state::State;
 use veinhop::puzzle::store::{Receipt, Store};
 use veinhop::puzzle::target::{Range, Target};
 
-use crate::worker::{Finished, Worker, asking_for, files, hex};
+use crate::support::worker::{Worker, asking_for, files, hex};
+use crate::support::{self, Ended};
 
 const FIXTURE_POINTS: u64 = 325;
 const FIXTURE_JUMPS: u64 = 1_455_104;
@@ -26,7 +27,7 @@ fn format_1() -> Worker {
 #[test]
 fn a_state_of_format_1_opens_whole_and_leads_to_the_key() {
     let worker = format_1();
-    let checked = worker.offline("check --all").exits(0).results();
+    let checked = worker.run("check --all").exits(0).results();
     let total = |field: &str| checked.iter().map(|log| log[field].as_u64().unwrap()).sum::<u64>();
     assert_eq!([total("points"), total("recomputed"), total("walkers")], [FIXTURE_POINTS, FIXTURE_POINTS, 256]);
     let run = worker.solve("--number 45");
@@ -42,7 +43,7 @@ pub fn three_parts_of_a_solution() -> ([Worker; 3], String, U256) {
     let mut found = attempts.filter_map(|key| {
         let args = asking_for(key, range) + " --dp 6 --max 0.6";
         let workers = [(); 3].map(|()| Worker::new());
-        let unsolved = workers.iter().all(|worker| worker.solve(&args).code == Some(1));
+        let unsolved = workers.iter().all(|worker| worker.solve(&args).status == 1);
         let course = Course::alone(Target::with_key(range, key));
         let mut points: Vec<_> = workers.iter().flat_map(Worker::points).collect();
         points.sort_by_key(|point| point.mark.tag);
@@ -57,8 +58,8 @@ fn contents(worker: &Worker) -> Vec<Vec<u8>> {
     files(&worker.state()).iter().map(|file| fs::read(file).unwrap()).collect()
 }
 
-fn merge(inputs: &[&Worker], output: &Worker) -> Finished {
-    output.command("merge --show-key").args(inputs.iter().map(|input| input.state())).output().unwrap().into()
+fn merge(inputs: &[&Worker], output: &Worker) -> Ended {
+    support::run(output.command("merge --show-key").args(inputs.iter().map(|input| input.state())))
 }
 
 #[test]
@@ -78,9 +79,9 @@ fn a_merge_adds_up_the_work_and_counts_nothing_twice() {
     for inputs in [&[&a, &b][..], &[&b, &a, &a]] {
         assert_eq!(merge(inputs, &output).exits(0).number("jumps"), jumps);
         assert_eq!(output.points().len(), a.points().len() + b.points().len());
-        assert_eq!(output.offline("check --sample 20").exits(0).number("walkers"), 4096);
+        assert_eq!(output.run("check --sample 20").exits(0).number("walkers"), 4096);
     }
-    assert_eq!(output.offline("status").exits(0).number("jumps"), jumps);
+    assert_eq!(output.run("status").exits(0).number("jumps"), jumps);
     assert_eq!(output.solve("--number 100 --max 1e-20").number("resumed_jumps"), jumps);
     merge(&[&Worker::new()], &output).exits(2).says("cannot read the state directory");
 }
@@ -94,7 +95,7 @@ fn check_finds_a_false_point_behind_a_good_checksum() {
     let mut store = Store::open(&State::lock(&worker.state(), 44).unwrap(), course.into(), 1 << 20).unwrap();
     store.add(point.walker.kind, Stamp::default(), &[point], &mut Receipt::default()).unwrap();
     store.flush().unwrap();
-    worker.offline("check --all").exits(1).says("false points: 1 of");
+    worker.run("check --all").exits(1).says("false points: 1 of");
 }
 
 #[test]

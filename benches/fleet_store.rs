@@ -1,0 +1,36 @@
+//! Points into one redis-server on loopback: `cargo bench --bench fleet_store [POINTS]`.
+
+mod common;
+
+use std::time::Instant;
+
+use anyhow::Result;
+use common::support::redis::Node;
+use veinhop::puzzle::course::Course;
+use veinhop::puzzle::fleet::{Server, Table, Terms};
+use veinhop::puzzle::input::by_number;
+use veinhop::puzzle::odds::BAD_LUCK;
+
+const BATCH: u32 = 8000;
+
+fn main() -> Result<()> {
+    let batches = common::argument(0, 4_000_000) / u64::from(BATCH);
+    let (count, target) = ((batches * u64::from(BATCH)) as f64, by_number(140)?);
+    // A store is planned for bad luck, so a usual search fills only part of each bucket.
+    for (filling, planned) in [("the expected work", count * BAD_LUCK), ("all that was planned", count)] {
+        let (node, course, terms) = (Node::start(""), Course::alone(target), Terms::new(target, 0, planned));
+        let mut table = Table { server: Server::new(&node.url().parse()?), id: target.id() };
+        let memory = || {
+            let info: redis::InfoDict = node.ask("INFO");
+            ["used_memory", "used_memory_rss"].map(|field| info.get::<f64>(field).unwrap_or(f64::NAN))
+        };
+        let (before, began) = (memory(), Instant::now());
+        for _ in 0..batches {
+            table.send(&terms, &course, &common::made_up_points(&course, BATCH))?;
+        }
+        let (speed, after) = (count / began.elapsed().as_secs_f64(), memory());
+        let [used, resident] = [0, 1].map(|field| (after[field] - before[field]) / count);
+        println!("{count} points, {filling}: {speed:.0} a second; {used:.1} bytes a point, {resident:.1} resident");
+    }
+    Ok(())
+}

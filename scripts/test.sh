@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Installs what the tests need, on Debian or Ubuntu, and runs every check.
+# Needs cargo, Node.js 20 with npm, and micromamba.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/veinhop
+
+install_packages() {
+  local packages=(curl g++ jq libboost-system-dev libsodium-dev litecoind make microsocks openssl procps python3
+    redis-server shellcheck tmux)
+  if ! dpkg --status "${packages[@]}" >/dev/null 2>&1; then
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends "${packages[@]}"
+  fi
+  if [[ ! -x $cache/tools/bin/cargo-deny ]]; then
+    micromamba create --yes --quiet --prefix "$cache/tools" --channel conda-forge cargo-deny
+  fi
+}
+
+# Only unpacked: installing the package would start a Prometheus server.
+install_promtool() (
+  [[ ! -x $cache/prometheus/usr/bin/promtool ]] || return 0
+  mkdir -p "$cache/prometheus"
+  cd "$cache/prometheus"
+  apt-get download prometheus
+  dpkg --extract prometheus_*.deb .
+)
+
+# A real Stratum pool. It is GPL: the tests run it, and nothing of it enters veinhop.
+install_pool() (
+  [[ ! -e $cache/pool/built ]] || return 0
+  mkdir -p "$cache/pool"
+  cd "$cache/pool"
+  echo '{"private":true}' >package.json
+  npm install --ignore-scripts --save-exact foundation-stratum@0.0.42 nan@2.30.0
+  headers=$(node -p 'path.resolve(fs.realpathSync(process.execPath), "../..")')
+  # With strict aliasing its scrypt compiles to something else, and refuses every good share.
+  export CFLAGS=-fno-strict-aliasing CXXFLAGS='-fno-strict-aliasing -std=c++17'
+  for addon in bignum foundation-multi-hashing; do
+    node_modules/.bin/node-gyp rebuild --directory "node_modules/$addon" --nodedir "$headers" --jobs max >"$addon.log" 2>&1 ||
+      { cat "$addon.log"; exit 1; }
+  done
+  touch built
+)
+
+install_packages
+install_promtool
+install_pool
+export PATH=$PATH:$cache/tools/bin:$cache/prometheus/usr/bin NODE_PATH=$cache/pool/node_modules
+
+cargo fmt --check
+rustfmt --check --edition 2024 fuzz/targets/*.rs
+shellcheck .ci/run scripts/*.sh packaging/hiveos/*.sh
+scripts/build-ptx.sh --check
+cargo deny --locked check licenses
+cargo clippy --locked --all-targets -- -D warnings
+cargo test --locked --no-fail-fast -- --include-ignored

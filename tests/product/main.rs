@@ -1,0 +1,7 @@
+//! The real binaries, as users run them. Tests that need other programs are ignored by default;
+//! scripts/test.sh installs those and runs everything.
+#![cfg(unix)]
+
+mod mining;
+mod puzzle;
+mod support;

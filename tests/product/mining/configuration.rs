@@ -1,0 +1,139 @@
+//! Flags, variables and pools.toml: what wins, and what a mistake gets.
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::pool::Connection;
+use crate::support::{Ended, Process, listen, run, veinhop};
+
+fn folder_with(file: impl AsRef<[u8]>) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("pools.toml"), file).unwrap();
+    folder
+}
+
+fn run_file(file: impl AsRef<[u8]>) -> Ended {
+    let folder = folder_with(file);
+    run(veinhop("").current_dir(&folder))
+}
+
+/// The user and the password that a pool gets. PORT in the file and the arguments is its port.
+fn login(file: impl Fn(String) -> Vec<u8>, arguments: &str, variables: &[(&str, &str)]) -> Value {
+    let (listener, port) = listen();
+    let folder = folder_with(file(format!(
+        "[[pool]]\nalgo = \"scrypt\"\nurl = \"127.0.0.1:{port}\"\nuser = \"wället.rig\"\npassword = \"d=256 \"\n"
+    )));
+    let mut command = veinhop(&arguments.replace("PORT", &port.to_string()));
+    let _miner = Process::start(command.current_dir(&folder).envs(variables.iter().copied()));
+    Connection::accept(&listener).log_in().unwrap()
+}
+
+#[test]
+fn flags_override_variables_which_override_the_file() {
+    let variables = [("VEINHOP_USER", "variable"), ("VEINHOP_PASSWORD", "007")];
+    assert_eq!(login(String::into_bytes, "", &[]), json!(["wället.rig", "d=256 "]));
+    assert_eq!(login(String::into_bytes, "", &variables), json!(["variable", "007"]));
+    assert_eq!(login(String::into_bytes, "-u flag -w rig7", &variables), json!(["flag.rig7", "007"]));
+    assert_eq!(login(String::into_bytes, "-O both:a:b", &[]), json!(["both", "a:b"]));
+}
+
+#[test]
+fn the_file_s_password_does_not_go_to_a_pool_from_the_command_line() {
+    assert_eq!(login(String::into_bytes, "-a keccak -o 127.0.0.1:PORT -u me", &[]), json!(["me", "x"]));
+}
+
+#[test]
+fn a_file_as_people_really_save_it_reads_the_same() {
+    let forms: [fn(String) -> Vec<u8>; 4] = [
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into_bytes(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        |text| {
+            format!(
+                "mode = 'POOL'\ndevices = ['CPU']\n\n  {}",
+                text.replace("scrypt", " SCRYPT ").replace("127", " STRATUM+TCP://127").replace('\n', " \t\n\n")
+            )
+            .into_bytes()
+        },
+    ];
+    for form in forms {
+        assert_eq!(login(form, "", &[]), json!(["wället.rig", "d=256 "]));
+    }
+}
+
+#[test]
+fn the_shipped_file_says_what_to_fill_in_and_its_examples_are_valid() {
+    let shipped = include_str!("../../../pools.toml");
+    run_file(shipped).assert_refused("fill in algo, url and user");
+    run(&mut veinhop("")).assert_refused("veinhop demo");
+
+    let uncommented: String = shipped
+        .lines()
+        .map(|line| {
+            format!(
+                "{}\n",
+                line.strip_prefix('#').filter(|rest| !rest.is_empty() && !rest.starts_with(' ')).unwrap_or(line)
+            )
+        })
+        .collect();
+    let folder = folder_with(uncommented);
+    let ended = run(veinhop("hash -a keccak 00 -c pools.toml").current_dir(&folder));
+    assert_eq!(ended.status, 0, "{}", ended.log);
+}
+
+#[test]
+fn a_mistake_in_the_file_is_named_with_its_place_and_its_cure() {
+    let cases = [
+        ("[[pool]]\npasword = 'hunter2'", "pools.toml:2:1: unknown key `pasword`; did you mean `password`?"),
+        ("[[pool]]\nURL = 'a:1'", "did you mean `url`?"),
+        ("url = 'a:1'", "put it below a [[pool]] line"),
+        ("[[pool]]\nthreads = 2", "move it above the first [section]"),
+        ("[pool]\nuser = 'me'", "write [[pool]]"),
+        ("\nthreads = 2.6", "pools.toml:2:11: threads is a whole number"),
+        ("[[pool]]\nalgo = 'scrypt:9'", "pools.toml:2:8: N in scrypt:N"),
+        ("[[pool]]\npassword = hunter2", "pools.toml:2:12"),
+        ("[[pool]]\npassword = 2222222", "must be in quotes"),
+        (
+            "[[pool]]\nalgo = 'scrypt'\nurl = 'me:hunter2@pool'",
+            "[[pool]] number 1 in pools.toml: the URL is wrong: it has no port",
+        ),
+        ("[[pool]]\nalgo = 'scrypt'\nurl = 'pool:1'", "no user is set"),
+        ("mode = 'solo'", "below a [solo] line"),
+        ("{\"url\": \"pool:1\"}", "is JSON"),
+    ];
+    for (file, words) in cases {
+        let ended = run_file(file).assert_refused(words);
+        assert!(!ended.log.contains("hunter2") && !ended.log.contains("2222222"));
+    }
+    run_file(b"# caf\xe9").assert_refused("save it as UTF-8");
+    run_file(vec![b'\n'; 2 << 20]).assert_refused("limit of 1 MiB");
+}
+
+#[test]
+fn a_bad_flag_or_variable_is_named() {
+    let cases = [
+        ("-a m7m -o pool:1 -u me", "different algorithm"),
+        ("-a scrypt -o ftp://pool:1 -u me", "unknown scheme `ftp`"),
+        ("-a scrypt -o ucp://pool:1 -u me", "UCP carries only vblake"),
+        ("-a scrypt -o http://node:1 -u me", "--coinbase-addr"),
+        ("-a scrypt -o a:1 -o b:1 -o c:1 -u me -u you", "-u is given 2 times for 3 pools"),
+        ("-a scrypt -o a:1 -u me -x http://proxy:1", "http proxies are not supported"),
+        ("-a scrypt --plimit 200", "--plimit"),
+        ("-a keccak demo", "--algo does not apply before `demo`"),
+        ("demo -d 99", "GPU 99"),
+        ("demo -i 50", "from 8 to 31"),
+        ("demo --simd mmx", "choose from"),
+        ("demo --time-limit 0", "above 0"),
+        ("demo --max-temp 70 --resume-temp 75", "must be below"),
+        ("-c missing.toml", "cannot read missing.toml"),
+        ("hash -a keccak xyz", "not hex"),
+        ("search --data 00 --nonce-offset 0 --zeros 1", "does not fit"),
+    ];
+    for (arguments, words) in cases {
+        run(&mut veinhop(arguments)).assert_refused(words);
+    }
+    run(&mut veinhop(&format!("search --data {} --nonce-offset 0 --zeros 1", "00".repeat(257))))
+        .assert_refused("limit is 256");
+    run(veinhop("demo").env("VEINHOP_THREADS", "many")).assert_refused("VEINHOP_THREADS");
+    run(veinhop("demo").env("VEINHOP_THRAEDS", "1")).assert_refused("did you mean VEINHOP_THREADS?");
+}

@@ -1,0 +1,9 @@
+mod commands;
+mod configuration;
+mod kale;
+mod monitors;
+mod real_pool;
+mod scripted_node;
+mod soak;
+mod solo;
+mod terminal;

@@ -1,0 +1,188 @@
+//! The ccminer API, /status, /metrics, the log file and the HiveOS scripts, on a miner whose
+//! pool is hostile.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::support::pool::{Connection, call, difficulty_of, job};
+use crate::support::{Process, VEINHOP, eventually, free_port, listen, run, veinhop};
+
+const HOSTILE: &str = "hunter2\u{1b}[2J\u{9b}31m\r\nERROR forged\n\"} 1\\;KHS=9|\0";
+
+/// Accepts two shares, rejects one, and then only listens.
+fn hostile_pool() -> u16 {
+    let (listener, port) = listen();
+    std::thread::spawn(move || {
+        let mut pool = Connection::accept(&listener);
+        pool.log_in();
+        pool.send(call("client.show_message", json!([HOSTILE])));
+        pool.send(HOSTILE);
+        pool.send(call("mining.set_difficulty", json!([difficulty_of(1 << 18)])));
+        pool.send(call("mining.notify", job(HOSTILE, true)));
+        for error in [Value::Null, Value::Null, json!([20, HOSTILE])] {
+            let share = pool.share().unwrap();
+            pool.send(json!({"id": share["id"], "result": error.is_null(), "error": error}));
+        }
+        while pool.read().is_some() {}
+    });
+    port
+}
+
+struct Watched {
+    miner: Process,
+    api: String,
+    http: String,
+    folder: TempDir,
+}
+
+fn watched() -> Watched {
+    let folder = TempDir::new().unwrap();
+    let arguments = format!("-a keccakc -o 127.0.0.1:{} -u me -p hunter2 -P -D --reply-timeout 600", hostile_pool());
+    let miner = Process::start(
+        veinhop(&format!("{arguments} -b {} --http 127.0.0.1:0 --log-file log.txt", free_port())).current_dir(&folder),
+    );
+    miner.wait_for("rejected share");
+    Watched { api: miner.wait_for("the ccminer API on "), http: miner.wait_for("/metrics on "), miner, folder }
+}
+
+fn exchange(address: &str, request: &str) -> String {
+    let mut socket = TcpStream::connect(address).unwrap();
+    let mut reply = String::new();
+    // A refused request may end in a reset.
+    let _ = (socket.write_all(request.as_bytes()), socket.read_to_string(&mut reply));
+    reply
+}
+
+fn get(address: &str, path: &str) -> String {
+    exchange(address, &format!("GET {path} HTTP/1.1\r\nhost: rig\r\n\r\n")).split_once("\r\n\r\n").unwrap().1.into()
+}
+
+fn keys(record: &str) -> String {
+    record.split(';').map(|field| field.split_once('=').unwrap().0).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn the_api_speaks_ccminer_s_records_and_changes_nothing() {
+    let Watched { miner: _miner, api, .. } = &watched();
+    assert!(api.starts_with("127.0.0.1:"));
+    let summary = exchange(api, "summary");
+    assert_eq!(keys(&summary), "NAME VER API ALGO GPUS KHS SOLV ACC REJ ACCMN DIFF NETKHS POOLS WAIT UPTIME TS");
+    assert!(summary.contains(";ALGO=keccakc;GPUS=1;") && summary.contains(";ACC=2;REJ=1;") && summary.ends_with("|\0"));
+    assert_eq!(
+        keys(&exchange(api, "threads|\r\n")),
+        "GPU BUS CARD TEMP POWER FAN RPM FREQ MEMFREQ GPUF MEMF KHS KHW PLIM ACC REJ HWF I THR"
+    );
+    assert_eq!(
+        keys(&exchange(api, "pool\n")),
+        "POOL ALGO URL USER SOLV ACC REJ STALE H JOB DIFF BEST N2SZ N2 PING DISCO WAIT UPTIME LAST"
+    );
+    assert!(exchange(api, "quit").starts_with("ERROR=") && exchange(api, "summary").starts_with("NAME="));
+}
+
+#[test]
+fn status_is_json_and_the_server_only_reads() {
+    let Watched { miner: _miner, http, .. } = &watched();
+    let status: Value = serde_json::from_str(&get(http, "/status")).unwrap();
+    assert_eq!((&status["shares"]["accepted"], &status["devices"][0]["totals"]["rejected"]), (&2.into(), &1.into()));
+    assert!(status["pool_side_per_second"].as_f64() > Some(0.0) && status["pool"]["job"]["difficulty"] == 1.0 / 64.0);
+    assert!(exchange(http, "POST /status HTTP/1.1\r\n\r\n").starts_with("HTTP/1.1 405"));
+    assert!(
+        !exchange(http, &format!("GET /status HTTP/1.1\r\nbig: {}\r\n\r\n", "a".repeat(100_000))).contains("200 OK")
+    );
+}
+
+#[test]
+fn a_pool_s_text_stays_text_everywhere_and_the_password_shows_nowhere() {
+    let Watched { miner, api, http, folder } = &watched();
+    let logs = [miner.log(), std::fs::read_to_string(folder.path().join("log.txt")).unwrap()];
+    let metrics = get(http, "/metrics");
+    let shown = [exchange(api, "pool").replace("|\0", ""), get(http, "/status"), metrics.clone()];
+    for text in logs.iter().chain(&shown) {
+        assert!(
+            text.contains("forged")
+                && !text.contains("hunter2")
+                && !text.contains(|c: char| c.is_control() && c != '\n'),
+            "{text}"
+        );
+    }
+    assert!(
+        logs.iter()
+            .flat_map(|log| log.split_inclusive('\n'))
+            .all(|line| line.starts_with("20") || !line.ends_with('\n'))
+    );
+    assert!(metrics.lines().all(|line| line.starts_with("# ") || line.starts_with("veinhop_")));
+}
+
+#[test]
+fn connections_past_the_limit_are_closed_and_idle_ones_do_not_keep_their_places() {
+    let Watched { miner: _miner, api, .. } = &watched();
+    let idle: Vec<_> = (0..16).map(|_| TcpStream::connect(api).unwrap()).collect();
+    assert_eq!(exchange(api, "summary"), "");
+    eventually("a free place", || {
+        exchange(api, "summary").starts_with("NAME=").then_some(()).or_else(|| {
+            std::thread::sleep(Duration::from_millis(200));
+            None
+        })
+    });
+    drop(idle);
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn promtool_accepts_the_metrics() {
+    let watched = watched();
+    let metrics = get(&watched.http, "/metrics");
+    assert!(metrics.contains("veinhop_shares_total{result=\"accepted\"} 2\n"));
+    std::fs::write(watched.folder.path().join("metrics"), metrics).unwrap();
+    let checked = run(Command::new("sh").args(["-c", "promtool check metrics <metrics"]).current_dir(&watched.folder));
+    assert_eq!(checked.status, 0, "{}{}", checked.output, checked.log);
+}
+
+#[test]
+#[ignore = "needs curl and jq"]
+fn the_hiveos_scripts_start_the_miner_from_a_flight_sheet_and_report_its_stats() {
+    let folder = TempDir::new().unwrap();
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/hiveos")).unwrap().flatten() {
+        std::fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
+    }
+    std::os::unix::fs::symlink(VEINHOP, folder.path().join("veinhop")).unwrap();
+    let mut manifest = std::fs::File::options().append(true).open(folder.path().join("h-manifest.conf")).unwrap();
+    let here = folder.path().display();
+    writeln!(
+        manifest,
+        "CUSTOM_CONFIG_FILENAME={here}/arguments\nCUSTOM_LOG_BASENAME={here}/logs/veinhop\nSTATUS_PORT={}",
+        free_port()
+    )
+    .unwrap();
+
+    let (dead, dead_port) = listen();
+    std::thread::spawn(move || dead.incoming().for_each(drop));
+    let sourced = |script: &str| {
+        let mut bash = Command::new("bash");
+        bash.arg("-c").arg(format!("source {here}/h-manifest.conf; source {here}/{script}"));
+        bash
+    };
+    let flight_sheet = [
+        ("CUSTOM_URL", format!("127.0.0.1:{dead_port}\nstratum+tcp://127.0.0.1:{}", hostile_pool())),
+        ("CUSTOM_ALGO", "keccakc".into()),
+        ("CUSTOM_TEMPLATE", "wallet.my rig".into()),
+        ("CUSTOM_PASS", "c=$LTC,'d'".into()),
+        ("CUSTOM_USER_CONFIG", "-d cpu -t 1\n--reply-timeout 600".into()),
+    ];
+    assert_eq!(run(sourced("h-config.sh").envs(flight_sheet)).status, 0);
+    let report = || run(&mut sourced("h-stats.sh; echo \"[$khs, $stats]\"")).json();
+    assert_eq!(report(), json!([0, null]));
+
+    let miner = Process::start(&mut Command::new(folder.path().join("h-run.sh")));
+    miner.wait_for("rejected share");
+    let (khs, stats) = (report()[0].take(), report()[1].take());
+    assert!(khs.as_f64() > Some(0.0) && stats["hs"][0].as_f64() > Some(0.0) && stats["uptime"].is_u64());
+    assert_eq!((&stats["ar"], &stats["algo"], &stats["hs_units"]), (&json!([2, 1]), &"keccakc".into(), &"khs".into()));
+    assert!(["temp", "fan", "bus_numbers"].iter().all(|list| stats[list].as_array().unwrap().len() == 1));
+    assert!(folder.path().join("logs/veinhop.log").exists());
+}

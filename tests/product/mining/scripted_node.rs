@@ -1,0 +1,73 @@
+//! Solo mining against nodes that we cannot run: Cryptonite's, and those of unknown coins.
+
+use std::sync::mpsc;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use veinhop::algo::Algorithm;
+
+use crate::support::node::{node, paying, solo, template};
+use crate::support::{Process, run, veinhop};
+
+fn template_node(extra: Value, verdict: Value) -> u16 {
+    let template = template(extra);
+    node(move |method, _| if method == "getblocktemplate" { template.clone() } else { verdict.clone() })
+}
+
+#[test]
+fn getwork_sends_back_the_node_s_header_with_a_nonce_that_meets_its_target() {
+    let m7: Algorithm = "m7".parse().unwrap();
+    let genesis = m7.pow.known_answers()[0].header;
+    let (sent, submitted) = mpsc::channel();
+    let port = node(move |_, params| match params[0].as_str() {
+        Some(data) => sent.send(data.to_owned()).is_ok().into(),
+        // Little-endian, and easier than the genesis block's own 2^236.
+        None => json!({"data": format!("{}{:016}0100", &genesis[..224], 0), "target": format!("{:f>64}", "0f00")}),
+    });
+    let miner = Process::start(&mut veinhop(&format!("-a m7 -o http://127.0.0.1:{port} -u me -p secret")));
+    miner.wait_for("accepted block #1");
+
+    let data = submitted.recv().unwrap();
+    assert_eq!((&data[..224], &data[240..]), (&genesis[..224], "0100"));
+    let digest = m7.pow.digest(&hex::decode(data).unwrap());
+    assert!(digest[31] == 0 && digest[30] <= 0x0f);
+}
+
+#[test]
+fn a_rule_or_a_payment_that_we_do_not_know_is_refused_by_name() {
+    let cases = [
+        (json!({"rules": ["!signet"]}), "rule `signet`"),
+        (json!({"masternode": [{"payee": "X", "amount": 5}]}), "payment `masternode`"),
+        (json!({"tithe": {"script": "51", "value": 5}}), "payment `tithe`"),
+        (json!({"coinbase_payload": "0200"}), "payment `coinbase_payload`"),
+    ];
+    for (extra, words) in cases {
+        run(&mut solo(template_node(extra, Value::Null))).assert_refused(words);
+    }
+}
+
+#[test]
+fn an_address_that_anyone_could_spend_on_this_chain_is_refused() {
+    let port = template_node(json!({"rules": ["csv"]}), Value::Null);
+    for (start, bytes, rule) in [("0014", 20, "needs segwit"), ("5120", 32, "needs taproot")] {
+        run(&mut paying(port, &format!("{start}{}", "22".repeat(bytes)))).assert_refused(rule);
+    }
+}
+
+#[test]
+fn a_refused_block_shows_the_node_s_reason_and_is_kept() {
+    let (port, folder) = (template_node(json!({}), "bad-cb-amount".into()), TempDir::new().unwrap());
+    let miner = Process::start(solo(port).current_dir(&folder));
+    assert_eq!(miner.wait_for("rejected block from cpu: "), "the node answered bad-cb-amount");
+    let kept = std::fs::read_dir(folder.path().join(format!("veinhop-blocks/127.0.0.1_{port}"))).unwrap();
+    assert!(kept.flatten().any(|file| file.path().extension().is_some_and(|extension| extension == "refused")));
+}
+
+#[test]
+fn a_wrong_password_is_named_and_not_shown() {
+    let port = template_node(json!({}), Value::Null);
+    let miner =
+        Process::start(&mut veinhop(&format!("-a scrypt -o http://me:guess@127.0.0.1:{port} --coinbase-addr address")));
+    miner.wait_for("refused the login");
+    assert!(!miner.log().contains("guess"));
+}

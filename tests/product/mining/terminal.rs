@@ -1,0 +1,54 @@
+//! The dashboard in a real terminal.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::support::{VEINHOP, eventually};
+
+struct Tmux(TempDir);
+
+impl Tmux {
+    fn run(&self, arguments: &[&str]) -> String {
+        let done = Command::new("tmux")
+            .arg("-S")
+            .arg(self.0.path().join("socket"))
+            .args(["-f", "/dev/null"])
+            .args(arguments)
+            .output();
+        String::from_utf8(done.unwrap().stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn shows(&self, words: &str) -> String {
+        eventually(words, || Some(self.run(&["capture-pane", "-p"])).filter(|screen| screen.contains(words)))
+    }
+}
+
+impl Drop for Tmux {
+    fn drop(&mut self) {
+        self.run(&["kill-server"]);
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_dashboard_takes_keys_survives_resizing_and_gives_the_terminal_back() {
+    let tmux = Tmux(TempDir::new().unwrap());
+    let script = format!(
+        "before=$(stty -g); {VEINHOP} demo -d cpu -t 1 --time-limit 300; echo status $?; [ $before = $(stty -g) ] && echo restored; read line"
+    );
+    tmux.run(&["new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", &script]);
+    tmux.shows("accepted share #3");
+    for (key, words) in [("p", "PAUSED"), ("p", "share every"), ("Space", "OFF"), ("?", "scroll the log")] {
+        tmux.run(&["send-keys", key]);
+        tmux.shows(words);
+    }
+    for width in ["10", "200"] {
+        tmux.run(&["resize-window", "-x", width, "-y", width]);
+    }
+    tmux.shows("speed, last 200 s");
+    tmux.run(&["send-keys", "q"]);
+    let screen = tmux.shows("restored");
+    assert!(screen.contains("status 0") && screen.contains("stopped after") && !screen.contains("q quit"));
+}

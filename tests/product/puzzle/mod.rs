@@ -1,0 +1,4 @@
+mod fleet;
+mod resuming;
+mod solving;
+mod states;

@@ -1,0 +1,140 @@
+//! A real litecoind on regtest, with the one peer that it needs to give out work.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Process, eventually, free_port, until};
+
+const OFFLINE: &str = "-regtest -connect=0 -dnsseed=0 -discover=0 -upnp=0 -listenonion=0 -printtoconsole=0";
+
+/// The last block before MWEB, and the first whose height the node checks.
+const BEFORE_MWEB: u64 = 431;
+const BIP_34: u64 = 500;
+
+pub struct Node {
+    pub port: u16,
+    node: Option<Process>,
+    _peer: Process,
+    peer_port: u16,
+    home: TempDir,
+}
+
+fn litecoind(home: PathBuf, arguments: &str) -> Process {
+    std::fs::create_dir_all(&home).unwrap();
+    // Debian's wrapper writes to $HOME whatever -datadir says.
+    let mut command = Command::new("litecoind");
+    command.env("HOME", &home).arg(format!("-datadir={}", home.display()));
+    Process::start(command.args(OFFLINE.split(' ')).args(arguments.split(' ')))
+}
+
+impl Node {
+    /// With only the genesis block, and not yet connected to its peer.
+    pub fn fresh() -> Self {
+        let (home, peer_port) = (TempDir::new().unwrap(), free_port());
+        // Without an onion address of its own it would take a fixed port for one.
+        let listen =
+            format!("-server=0 -disablewallet -listen=1 -bind=127.0.0.1:{peer_port} -bind=127.0.0.1:{peer_port}=onion");
+        let mut node = Self {
+            port: free_port(),
+            node: None,
+            _peer: litecoind(home.path().join("peer"), &listen),
+            peer_port,
+            home,
+        };
+        node.start();
+        node.ask("createwallet test");
+        node
+    }
+
+    pub fn with_mweb() -> Self {
+        let node = Self::fresh();
+        node.generate(BEFORE_MWEB);
+        // MWEB's first block cannot be built without a peg-in.
+        node.pay(&node.address("mweb"));
+        node.generate(BIP_34 - BEFORE_MWEB);
+        node.connect();
+        node
+    }
+
+    pub fn start(&mut self) {
+        let serve = format!(
+            "-server -listen=0 -fallbackfee=0.001 -rpcbind=127.0.0.1 -rpcallowip=127.0.0.1 -rpcport={}",
+            self.port
+        );
+        self.node = Some(litecoind(self.home.path().join("node"), &serve));
+        eventually("the node", || self.try_ask("getblockcount"));
+        self.try_ask("loadwallet test");
+    }
+
+    pub fn stop(&mut self) {
+        self.node.take().unwrap().signal("TERM");
+    }
+
+    pub fn connect(&self) {
+        eventually("the peer", || {
+            let ready = self.ask("getconnectioncount") != 0;
+            ready
+                .then_some(())
+                .or_else(|| self.try_ask(&format!("addnode 127.0.0.1:{} onetry", self.peer_port)).and(None))
+        });
+    }
+
+    pub fn cookie(&self) -> PathBuf {
+        self.home.path().join("node/regtest/.cookie")
+    }
+
+    fn try_ask(&self, call: &str) -> Option<Value> {
+        let mut cli = Command::new("litecoin-cli");
+        cli.env("HOME", self.home.path().join("node"))
+            .arg(format!("-datadir={}", self.home.path().join("node").display()));
+        let answer = cli
+            .args(["-regtest", "-rpcconnect=127.0.0.1", &format!("-rpcport={}", self.port)])
+            .args(call.split(' '))
+            .output()
+            .unwrap();
+        let text = String::from_utf8(answer.stdout).unwrap();
+        answer.status.success().then(|| serde_json::from_str(&text).unwrap_or_else(|_| text.trim().into()))
+    }
+
+    #[track_caller]
+    pub fn ask(&self, call: &str) -> Value {
+        self.try_ask(call).unwrap_or_else(|| panic!("the node refused {call}"))
+    }
+
+    fn text(&self, call: &str) -> String {
+        self.ask(call).as_str().unwrap().into()
+    }
+
+    pub fn address(&self, kind: &str) -> String {
+        self.text(&format!("getnewaddress test {kind}"))
+    }
+
+    /// Returns the transaction's id.
+    pub fn pay(&self, address: &str) -> String {
+        self.text(&format!("sendtoaddress {address} 1"))
+    }
+
+    pub fn generate(&self, blocks: u64) {
+        self.ask(&format!("generatetoaddress {blocks} {}", self.address("legacy")));
+    }
+
+    pub fn height(&self) -> u64 {
+        self.ask("getblockcount").as_u64().unwrap()
+    }
+
+    pub fn reach(&self, height: u64) {
+        until("more blocks", || self.height() >= height);
+    }
+
+    pub fn hash(&self, height: u64) -> String {
+        self.text(&format!("getblockhash {height}"))
+    }
+
+    /// With its transactions decoded.
+    pub fn block(&self, height: u64) -> Value {
+        self.ask(&format!("getblock {} 2", self.hash(height)))
+    }
+}
