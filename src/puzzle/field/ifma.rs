@@ -7,7 +7,6 @@ use std::arch::x86_64::{
     __m512i, _mm512_add_epi64, _mm512_and_si512, _mm512_madd52hi_epu64, _mm512_madd52lo_epu64, _mm512_set1_epi64,
     _mm512_slli_epi64, _mm512_srai_epi64, _mm512_sub_epi64,
 };
-use std::mem::transmute;
 
 use super::{Element, FOLD, Pack};
 
@@ -29,20 +28,9 @@ pub struct Ifma([Limbs; 5]);
 #[repr(align(64))]
 struct Limbs([u64; 8]);
 
-/// Wraps intrinsics as methods of `Limbs`.
-macro_rules! instructions {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) = $call:expr;)*) => {$(
-        #[inline(always)]
-        fn $name($($argument: $type),*) -> Self {
-            // SAFETY: only the methods of an `Ifma` come here, and it proves CPU support.
-            // A vector and eight words are the same 64 plain bytes.
-            unsafe { transmute::<__m512i, Self>($call) }
-        }
-    )*};
-}
-
 impl Limbs {
     instructions! {
+        __m512i;
         fn all(value: u64) = _mm512_set1_epi64(value as i64);
         fn add(self: Self, other: Self) = _mm512_add_epi64(self.vector(), other.vector());
         fn sub(self: Self, other: Self) = _mm512_sub_epi64(self.vector(), other.vector());
@@ -52,12 +40,6 @@ impl Limbs {
         fn times_16(self: Self) = _mm512_slli_epi64::<4>(self.vector());
         fn add_low(self: Self, a: Self, b: Self) = _mm512_madd52lo_epu64(self.vector(), a.vector(), b.vector());
         fn add_high(self: Self, a: Self, b: Self) = _mm512_madd52hi_epu64(self.vector(), a.vector(), b.vector());
-    }
-
-    #[inline(always)]
-    fn vector(self) -> __m512i {
-        // SAFETY: both are 64 plain bytes.
-        unsafe { transmute(self) }
     }
 }
 

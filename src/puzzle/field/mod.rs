@@ -3,6 +3,27 @@
 //! Every operand is a coordinate of a pseudo-random public point. So nothing is constant-time,
 //! and a result is never compared with p: it is p or more once in 2^200.
 
+/// Wraps intrinsics on one type of vector as methods of a pack's `Limbs`.
+#[cfg(target_arch = "x86_64")]
+macro_rules! instructions {
+    ($vector:ty; $(fn $name:ident($($argument:ident: $type:ty),*) = $call:expr;)*) => {
+        #[inline(always)]
+        fn vector(self) -> $vector {
+            // SAFETY, here and below: a vector and its words are the same plain bytes.
+            unsafe { std::mem::transmute(self) }
+        }
+        $(
+            #[inline(always)]
+            fn $name($($argument: $type),*) -> Self {
+                // SAFETY: only the methods of a pack come here, and holding one proves CPU support.
+                unsafe { std::mem::transmute::<$vector, Self>($call) }
+            }
+        )*
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod ifma;
 
@@ -23,12 +44,14 @@ pub trait Pack: Copy {
     fn splat(element: Element) -> Self;
     fn set(&mut self, lane: usize, value: &Self::Lane);
     fn get(&self, lane: usize) -> Element;
-    /// The lowest 52 bits or more of a canonical lane.
+    /// The lowest 29 bits or more of a canonical lane.
     fn low(&self, lane: usize) -> u64;
     /// The highest 48 bits of a canonical lane.
     fn top(&self, lane: usize) -> u64;
 
+    /// One factor may be the result of one `sub`.
     fn mul(&self, other: &Self) -> Self;
+    /// Not of a difference.
     fn square(&self) -> Self;
     /// `other` must be canonical.
     fn sub(&self, other: &Self) -> Self;
@@ -36,7 +59,7 @@ pub trait Pack: Copy {
     fn canonical(&self) -> Self;
 }
 
-/// One element, least significant word first. Also the pack for a CPU with no wide multiplier.
+/// One element, least significant word first. Also the pack for a CPU with no vector multiplier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Element(pub [u64; 4]);
 
@@ -167,13 +190,21 @@ pub(crate) mod tests {
     pub fn agrees_with_big_integers<P: Pack>() {
         let prime = PRIME.as_nz_ref();
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(1);
+        // Words of all ones or all zeros push the limbs to their bounds.
+        let mut element = || {
+            let mut words: [u64; 4] = random.random();
+            for _ in 0..random.random_range(0..4) {
+                words[random.random_range(0..4)] = if random.random() { u64::MAX } else { 0 };
+            }
+            Element(words)
+        };
         for _ in 0..2000 {
             let [mut a, mut b] = [P::splat(Element::ZERO); 2];
             for lane in 0..P::LANES {
-                a.set(lane, &P::encode(Element(random.random())));
-                b.set(lane, &P::encode(Element(random.random())));
+                a.set(lane, &P::encode(element()));
+                b.set(lane, &P::encode(element()));
             }
-            let chained = a.square().sub(&a).sub(&b).mul(&b.sub(&a)).sub(&b).canonical();
+            let chained = a.square().sub(&a).sub(&b).canonical().mul(&b.sub(&a)).sub(&b).canonical();
             let inverses = invert_lanes(&a.sub(&b)).unwrap();
             for lane in 0..P::LANES {
                 let [x, y] = [a, b].map(|pack| U256::from_words(pack.get(lane).0));
@@ -181,7 +212,7 @@ pub(crate) mod tests {
                 let expected = left.mul_mod(&y.sub_mod(&x, prime), prime).sub_mod(&y, prime);
                 let words = expected.to_words();
                 assert_eq!(chained.get(lane).0, words);
-                assert_eq!(chained.low(lane) << 12, words[0] << 12);
+                assert_eq!(chained.low(lane) << 35, words[0] << 35);
                 assert_eq!(chained.top(lane), words[3] >> 16);
                 let inverse = U256::from_words(inverses.get(lane).0);
                 assert_eq!(inverse.mul_mod(&x.sub_mod(&y, prime), prime), U256::ONE);

@@ -6,9 +6,12 @@ use anyhow::Result;
 
 use super::{Herd, Sighting};
 use crate::puzzle::course::Course;
-#[cfg(target_arch = "x86_64")]
-use crate::puzzle::field::ifma::{self, Ifma};
 use crate::puzzle::field::{Element, Pack, invert_lanes};
+#[cfg(target_arch = "x86_64")]
+use crate::puzzle::field::{
+    avx2::Avx2,
+    ifma::{self, Ifma},
+};
 use crate::puzzle::plan::Engine;
 use crate::puzzle::point::{Mark, Walker};
 use crate::puzzle::walk::{Coordinates, Moves, Trail};
@@ -19,7 +22,22 @@ use crate::simd::SimdLevel;
 pub enum Arithmetic {
     Plain,
     #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
     Ifma,
+}
+
+/// A herd of `$pack`s whose walk is compiled with these CPU features.
+#[cfg(target_arch = "x86_64")]
+macro_rules! herd_with {
+    ($features:literal, $pack:ty, $($argument:expr),*) => {{
+        #[target_feature(enable = $features)]
+        fn walk(herd: &mut CpuHerd<$pack>) -> Option<Vec<Sighting>> {
+            herd.walk()
+        }
+        // SAFETY: the herd holds packs, which exist only on a CPU with their features.
+        Box::new(CpuHerd::new($($argument),*, |herd| unsafe { walk(herd) }))
+    }};
 }
 
 impl Arithmetic {
@@ -28,6 +46,8 @@ impl Arithmetic {
         match simd.name {
             #[cfg(target_arch = "x86_64")]
             "avx512" if ifma::is_supported() => Self::Ifma,
+            #[cfg(target_arch = "x86_64")]
+            "avx512" | "avx2" => Self::Avx2,
             _ => Self::Plain,
         }
     }
@@ -37,10 +57,16 @@ impl Arithmetic {
         Self::within(SimdLevel::available()[0])
     }
 
-    /// From runs on Zen 4. A full herd still fits the second-level cache.
+    /// From runs on Zen 3 and 4. A full herd still fits the second-level cache.
     pub fn engine(self) -> Engine {
-        let (speed, half_speed_herd) = if self == Self::Plain { (9e6, 25.0) } else { (45e6, 130.0) };
-        Engine { speed, half_speed_herd, full_herd: 2048 }
+        let (speed, half_speed_herd, full_herd) = match self {
+            Self::Plain => (9e6, 25.0, 2048),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => (18e6, 80.0, 2048),
+            #[cfg(target_arch = "x86_64")]
+            Self::Ifma => (45e6, 130.0, 2048),
+        };
+        Engine { speed, half_speed_herd, full_herd }
     }
 
     /// `size` is a multiple of eight.
@@ -48,14 +74,9 @@ impl Arithmetic {
         match self {
             Self::Plain => Box::new(CpuHerd::<Element>::new(course, size, dp, CpuHerd::walk)),
             #[cfg(target_arch = "x86_64")]
-            Self::Ifma => {
-                #[target_feature(enable = "avx512f,avx512ifma")]
-                fn walk(herd: &mut CpuHerd<Ifma>) -> Option<Vec<Sighting>> {
-                    herd.walk()
-                }
-                // SAFETY: the herd holds `Ifma` values, which exist only on a CPU with these features.
-                Box::new(CpuHerd::new(course, size, dp, |herd| unsafe { walk(herd) }))
-            }
+            Self::Avx2 => herd_with!("avx2", Avx2, course, size, dp),
+            #[cfg(target_arch = "x86_64")]
+            Self::Ifma => herd_with!("avx512f,avx512ifma", Ifma, course, size, dp),
         }
     }
 }
@@ -233,7 +254,7 @@ mod tests {
         for bits in [32, 77, 170] {
             let target = Target::planted(Range::of_bits(bits).unwrap(), &mut random);
             let course = Arc::new(Course::alone(target));
-            for arithmetic in [Arithmetic::Plain, Arithmetic::fastest()] {
+            for arithmetic in SimdLevel::available().into_iter().map(Arithmetic::within) {
                 let mut herd = arithmetic.herd(course.clone(), 24, 3);
                 follows_the_walk(herd.as_mut(), &course, 3, 400, &mut random).unwrap();
             }
