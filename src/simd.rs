@@ -11,31 +11,39 @@ macro_rules! dispatch {
     ($level:expr, $simd:ident => $work:expr) => {
         match $level {
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            fearless_simd::Level::Avx512($simd) => fearless_simd::Simd::vectorize(
-                $simd,
-                #[inline(always)]
-                || $work,
-            ),
+            fearless_simd::Level::Avx512($simd) => dispatch!(@with $simd, $work),
             #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            fearless_simd::Level::Avx2($simd) => fearless_simd::Simd::vectorize(
-                $simd,
-                #[inline(always)]
-                || $work,
-            ),
+            fearless_simd::Level::Avx2($simd) => dispatch!(@with $simd, $work),
             #[cfg(target_arch = "aarch64")]
-            fearless_simd::Level::Neon($simd) => fearless_simd::Simd::vectorize(
-                $simd,
-                #[inline(always)]
-                || $work,
-            ),
+            fearless_simd::Level::Neon($simd) => dispatch!(@with $simd, $work),
             _ => {
                 let $simd = fearless_simd::Fallback::new();
                 $work
             }
         }
     };
+    (@with $simd:ident, $work:expr) => {
+        fearless_simd::Simd::vectorize(
+            $simd,
+            #[inline(always)]
+            || {
+                $crate::simd::align_stack();
+                $work
+            },
+        )
+    };
 }
 pub(crate) use dispatch;
+
+/// The compiler does not align a frame for the sake of spilt vectors. Where they then straddle
+/// cache lines, which is down to luck, keccak loses 30%.
+#[inline(always)]
+pub fn align_stack() {
+    #[repr(align(64))]
+    struct CacheLine(#[expect(dead_code, reason = "only its address matters")] u8);
+    let local = CacheLine(0);
+    std::hint::black_box(&local);
+}
 
 /// One set of vector instructions that this CPU has.
 #[derive(Clone, Copy, Debug)]
