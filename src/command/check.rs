@@ -12,6 +12,7 @@ use super::{kale, print, search};
 use crate::algo::Algorithm;
 use crate::check::{Case, Probe, random_cases};
 use crate::config::Options;
+use crate::device::cuda::Waking;
 use crate::device::{Device, Hardware};
 use crate::rig::Rig;
 use crate::simd::SimdLevel;
@@ -78,7 +79,11 @@ fn each_kernel(
             .try_for_each(|simd| visit(simd.name, &mut *algorithm.pow.cpu_scanner(simd)?)),
         Hardware::Gpu(card) => {
             let gpu = card.open()?;
-            algorithm.pow.gpu_plans(&gpu)?.iter().try_for_each(|plan| visit(&plan.name, &mut *plan.scanner(&gpu)?))
+            algorithm
+                .pow
+                .gpu_plans(&gpu)?
+                .iter()
+                .try_for_each(|plan| visit(&plan.name, &mut *plan.scanner(&gpu, Waking::Exact)?))
         }
     }
 }

@@ -10,6 +10,7 @@ use std::fmt;
 use anyhow::Result;
 
 pub use self::cpu::Cpu;
+use self::cuda::Waking;
 pub use self::selection::{Choice, Intensity, Selection, Wishes, select};
 use crate::algo::Algorithm;
 use crate::work::Scanner;
@@ -39,7 +40,8 @@ impl Device {
                 let gpu = card.open()?;
                 let plan = cuda::fastest(&gpu, algorithm)?;
                 tracing::debug!("{self}: {algorithm} runs as: {}", plan.name);
-                plan.scanners(&gpu)
+                // A lone stream has none to cover for its lateness.
+                plan.scanners(&gpu, if gpu.streams() > 1 { Waking::Thrifty } else { Waking::Exact })
             }
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::work::Batch;
 
 /// How long a scan should take, and so how soon a new job reaches a device.
-const SLICE: Duration = Duration::from_millis(8);
+const SLICE: Duration = Duration::from_millis(16);
 
 /// Shared by a device's workers: two streams that share a GPU must ask for equal ranges, or the
 /// shorter one cannot cover the other's pauses.

@@ -155,7 +155,7 @@ fn ranges_follow_measured_speed_and_leave_room_for_the_finds() {
         (0..100).for_each(|_| pace.observe(per_millisecond, Duration::from_millis(1)));
         pace.size(batch, hashes_per_find)
     };
-    assert_eq!([1, 1000, 1_000_000].map(|speed| size(speed, 1e18)), [1000, 8000, 8_000_000]);
+    assert_eq!([1, 1000, 1_000_000].map(|speed| size(speed, 1e18)), [1000, 16_000, 16_000_000]);
     assert_eq!(size(1_000_000, 2.0), 1024);
 }
 

@@ -105,27 +105,43 @@ impl Staged {
         2 * mixes / ((1 << self.shape.gap_bits) + 1)
     }
 
+    /// With a small N, one stage takes hashes from start to end and leaves nothing parked.
+    fn is_single_stage(&self) -> bool {
+        self.stage_end(0) == 2 * self.n
+    }
+
+    fn stage_end(&self, from: u32) -> u32 {
+        let filling = self.n.saturating_sub(from).min(MIXES_PER_STAGE);
+        (from + filling + self.walk_steps(MIXES_PER_STAGE - filling)).min(2 * self.n)
+    }
+
     fn run(&mut self, scan: Scan, steps: Range<u32>) -> Result<Scanned> {
-        assert!(scan.nonces.count <= self.shape.hashes);
         let header: Header = words(scan.header, u32::from_be_bytes);
         let (rows, parked) = (self.rows.address(), self.parked.address());
         let stage = Stage { rows, parked, n: self.n, gap_bits: self.shape.gap_bits, from: steps.start, to: steps.end };
-        // SAFETY: the arguments mirror the kernel's, and both buffers have room for
-        // `shape.hashes` hashes, a whole number of warps and no fewer than are launched.
-        unsafe { self.queue.scan(&self.kernel, scan, header, stage) }
+        let mut left = Some(scan.nonces);
+        while let Some((nonces, rest)) = left.map(|nonces| nonces.split(self.shape.hashes)) {
+            // SAFETY: the arguments mirror the kernel's, and both buffers have room for
+            // `shape.hashes` hashes, a whole number of warps and no fewer than are launched.
+            unsafe { self.queue.launch(&self.kernel, Scan { nonces, ..scan }, header, stage) }?;
+            left = rest;
+        }
+        self.queue.collect()
     }
 }
 
 impl Scanner for Staged {
     fn batch(&self) -> Batch {
-        Batch { unit: self.shape.hashes, most: self.shape.hashes, finds: Queue::SLOTS }
+        // Such launches can be so short that waiting for each would idle the GPU.
+        let most = if self.is_single_stage() { self.queue.most_per_launch } else { self.shape.hashes };
+        Batch { unit: self.shape.hashes, most, finds: Queue::SLOTS }
     }
 
     fn scan(&mut self, scan: Scan, wanted: &dyn Fn() -> bool) -> Result<Scanned> {
+        assert!(scan.nonces.count <= self.batch().most);
         let mut from = 0;
         loop {
-            let filling = self.n.saturating_sub(from).min(MIXES_PER_STAGE);
-            let to = (from + filling + self.walk_steps(MIXES_PER_STAGE - filling)).min(2 * self.n);
+            let to = self.stage_end(from);
             let scanned = self.run(scan, from..to)?;
             if to == 2 * self.n {
                 return Ok(scanned);

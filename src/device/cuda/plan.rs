@@ -3,7 +3,7 @@
 use anyhow::Result;
 use bytemuck::Pod;
 
-use super::{Buffer, Gpu, Kernel, Queue};
+use super::{Buffer, Gpu, Kernel, Queue, Waking};
 use crate::work::{Batch, Scan, Scanned, Scanner};
 
 type Open = dyn Fn(Queue) -> Result<Box<dyn Scanner>>;
@@ -32,13 +32,13 @@ impl Plan {
         })
     }
 
-    pub fn scanner(&self, gpu: &Gpu) -> Result<Box<dyn Scanner>> {
-        (self.open)(Queue::new(gpu)?)
+    pub fn scanner(&self, gpu: &Gpu, waking: Waking) -> Result<Box<dyn Scanner>> {
+        (self.open)(Queue::new(gpu, waking)?)
     }
 
     /// One for each of the GPU's streams.
-    pub fn scanners(&self, gpu: &Gpu) -> Result<Vec<Box<dyn Scanner>>> {
-        (0..gpu.streams()).map(|_| self.scanner(gpu)).collect()
+    pub fn scanners(&self, gpu: &Gpu, waking: Waking) -> Result<Vec<Box<dyn Scanner>>> {
+        (0..gpu.streams()).map(|_| self.scanner(gpu, waking)).collect()
     }
 }
 
@@ -58,6 +58,7 @@ impl<Prepared: Pod, Prepare: Fn(&[u8]) -> Prepared + Send> Scanner for SingleLau
     fn scan(&mut self, scan: Scan, _: &dyn Fn() -> bool) -> Result<Scanned> {
         let tables = self.tables.as_ref().map_or(0, Buffer::address);
         // SAFETY: these are the arguments that `Plan::single_launch` asks of a kernel.
-        unsafe { self.queue.scan(&self.kernel, scan, (self.prepare)(scan.header), tables) }
+        unsafe { self.queue.launch(&self.kernel, scan, (self.prepare)(scan.header), tables) }?;
+        self.queue.collect()
     }
 }

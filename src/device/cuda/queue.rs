@@ -1,12 +1,14 @@
 //! One stream of scans, with the buffer that its finds come back in.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use bytemuck::{Pod, Zeroable};
-use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, LaunchConfig, PinnedHostSlice, PushKernelArg};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtr, DeviceRepr, LaunchConfig, PinnedHostSlice, PushKernelArg, sys};
 
-use super::{Gpu, Kernel};
+use super::waiter::Waiter;
+use super::{Gpu, Kernel, Waking};
 use crate::work::{Scan, Scanned};
 
 /// Mirrors `Scan` in kernels/common.cuh.
@@ -39,22 +41,32 @@ impl Buffer {
 
 pub struct Queue {
     stream: Arc<CudaStream>,
-    /// A count, then [`Self::SLOTS`] nonces. The count is zero between scans.
-    finds: CudaSlice<u32>,
-    copy: PinnedHostSlice<u32>,
-    pub(super) most_per_launch: u32,
+    /// A count, then [`Self::SLOTS`] nonces. The count is zero between scans. Kernels write
+    /// straight to the host's memory, since finds are few and a copy for each scan is not free.
+    finds: PinnedHostSlice<u32>,
+    finds_address: u64,
+    waiter: Waiter,
+    nonces_launched: u32,
+    pub most_per_launch: u32,
 }
 
 impl Queue {
     pub const SLOTS: u32 = 1023;
 
-    pub fn new(gpu: &Gpu) -> Result<Self> {
-        let stream = gpu.context.new_stream()?;
+    pub fn new(gpu: &Gpu, waking: Waking) -> Result<Self> {
         let words = 1 + Self::SLOTS as usize;
-        // SAFETY: it is read only after a copy has filled it. No flags: by default it would be
-        // write-combined, which is slow to read.
-        let copy = unsafe { gpu.context.alloc_pinned_with_flags(words, 0) }?;
-        Ok(Self { finds: stream.alloc_zeros(words)?, copy, stream, most_per_launch: gpu.most_per_launch() })
+        // SAFETY: it is zeroed before anything reads it.
+        let mut finds = unsafe { gpu.context.alloc_pinned_with_flags(words, sys::CU_MEMHOSTALLOC_DEVICEMAP) }?;
+        finds.as_mut_slice()?.fill(0);
+        Ok(Self {
+            stream: gpu.context.new_stream()?,
+            // Under unified addressing, which every 64-bit driver has, the GPU uses the host's address.
+            finds_address: finds.as_ptr()? as u64,
+            finds,
+            waiter: Waiter::new(waking),
+            nonces_launched: 0,
+            most_per_launch: gpu.most_per_launch(),
+        })
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
@@ -67,15 +79,15 @@ impl Queue {
         Ok(Buffer(self.stream.clone_htod(bytes)?))
     }
 
-    /// Launches `kernel(Scan, first, second)` and sleeps until it ends.
+    /// Queues `kernel(Scan, first, second)`.
     ///
     /// # Safety
     /// The arguments must mirror the kernel's (it may take fewer), and any memory they point
     /// to must be large enough for this many nonces.
-    pub unsafe fn scan(&mut self, kernel: &Kernel, scan: Scan, first: impl Pod, second: impl Pod) -> Result<Scanned> {
+    pub unsafe fn launch(&mut self, kernel: &Kernel, scan: Scan, first: impl Pod, second: impl Pod) -> Result<()> {
         let args = ScanArgs {
             limit: scan.limit,
-            finds: self.finds.device_ptr(&self.stream).0,
+            finds: self.finds_address,
             slots: Self::SLOTS,
             first: scan.nonces.first,
             count: scan.nonces.count,
@@ -89,15 +101,15 @@ impl Queue {
         let (args, first, second) = (Argument(args), Argument(first), Argument(second));
         // SAFETY: the caller vouches for its arguments, and the kernel writes at most `slots` finds.
         unsafe { self.stream.launch_builder(&kernel.function).arg(&args).arg(&first).arg(&second).launch(shape) }?;
-        self.stream.memcpy_dtoh(&self.finds, &mut self.copy)?;
-        // With event tracking off, `as_slice` does not wait for the copy.
-        self.stream.synchronize()?;
+        self.nonces_launched += scan.nonces.count;
+        Ok(())
+    }
 
-        let copy = self.copy.as_slice()?;
-        let count = copy[0] as usize;
-        if count > 0 {
-            self.stream.memset_zeros(&mut self.finds.slice_mut(..1))?;
-        }
-        Ok(copy[1..].get(..count).map_or(Scanned::Overflow, |finds| Scanned::Finds(finds.to_vec())))
+    /// Sleeps until every launch has ended, and takes their finds.
+    pub fn collect(&mut self) -> Result<Scanned> {
+        self.waiter.wait(&self.stream, take(&mut self.nonces_launched))?;
+        let (count, slots) = self.finds.as_mut_slice()?.split_at_mut(1);
+        let finds = slots.get(..take(&mut count[0]) as usize);
+        Ok(finds.map_or(Scanned::Overflow, |finds| Scanned::Finds(finds.to_vec())))
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::{Gpu, Plan, poisons_process};
+use super::{Gpu, Plan, Waking, poisons_process};
 use crate::algo::Algorithm;
 use crate::work::{Nonces, Scan, Scanner};
 
@@ -15,6 +15,8 @@ const SHORTEST_SCAN: Duration = Duration::from_millis(2);
 const TIMED_SCANS: u32 = 3;
 /// A later plan must win by more than so short a timing can be wrong.
 const MARGIN: f64 = 1.05;
+/// Plans come likeliest first, so none is tried after one with less than this share of the best.
+const HOPELESS: f64 = 0.5;
 /// A new block comes about this often, and wastes the scan under way.
 const BLOCK_SECONDS: f64 = 60.0;
 
@@ -29,11 +31,14 @@ pub fn fastest(gpu: &Gpu, algorithm: &Algorithm) -> Result<Plan> {
 
     let mut best = Err(anyhow!("there is no way to run {algorithm}"));
     for plan in plans {
-        match plan.scanners(gpu).and_then(|scanners| speed(scanners, &header)) {
+        match plan.scanners(gpu, Waking::Exact).and_then(|scanners| speed(scanners, &header)) {
             Ok(speed) => {
                 tracing::debug!("gpu{}: {algorithm}, {}: {speed:.3e} H/s", gpu.card.number, plan.name);
-                if !best.as_ref().is_ok_and(|(best_speed, _)| speed < best_speed * MARGIN) {
+                let best_speed = best.as_ref().map_or(0.0, |(best_speed, _)| *best_speed);
+                if speed >= best_speed * MARGIN {
                     best = Ok((speed, plan));
+                } else if speed < best_speed * HOPELESS {
+                    break;
                 }
             }
             Err(error) if poisons_process(&error) => return Err(error),
