@@ -6,6 +6,7 @@ mod prepared;
 mod ripemd_lanes;
 mod scan;
 mod tiger_words;
+mod whirlpool_lanes;
 mod whirlpool_words;
 
 use anyhow::Result;

@@ -1,10 +1,10 @@
-//! The SIMD scan. Five of the hashes run over lanes; the two made of table look-ups, the
-//! product and its SHA-256 take one nonce at a time.
+//! The SIMD scan. Six of the hashes run over lanes; Tiger, which is made of table look-ups,
+//! the product and its SHA-256 take one nonce at a time.
 
 use fearless_simd::{Simd, SimdBase, SimdInt};
 
 use super::prepared::{HEADER_BITS, Prepared, TABLES, length_block};
-use super::{M7, NONCE_WORD, haval, ripemd_lanes, tiger_words, whirlpool_words};
+use super::{M7, NONCE_WORD, haval, ripemd_lanes, tiger_words, whirlpool_lanes, whirlpool_words};
 use crate::algo::cpu::{LaneHash, count_from, groups, wide_count_from};
 use crate::algo::keccak::permutation::permute;
 use crate::algo::{sha2_lanes, sha256, words};
@@ -46,7 +46,12 @@ impl LaneHash for M7 {
             let (sha256, haval, ripemd) = narrow_hashes(simd, &prepared, &blocks, count_from(simd, first));
             for half in [0, S::u64s::LEN] {
                 let first = first.wrapping_add(half as u32);
-                let (sha512, keccak) = wide_hashes(simd, &prepared, &blocks, wide_count_from(simd, first));
+                let nonces = wide_count_from(simd, first);
+                let (sha512, keccak) = wide_hashes(simd, &prepared, &blocks, nonces);
+                let whirlpools = (!simd.level().is_fallback()).then(
+                    #[inline(always)]
+                    || whirlpools(simd, &prepared, &blocks, nonces),
+                );
                 for pair in (0..S::u64s::LEN).step_by(2) {
                     let nonces = [pair, pair + 1].map(|lane| first.wrapping_add(lane as u32));
                     let tigers = tiger(&prepared, &blocks, nonces);
@@ -56,7 +61,9 @@ impl LaneHash for M7 {
                             large: [
                                 lane_of(&sha512, wide),
                                 lane_of(&keccak, wide),
-                                whirlpool(&prepared, &blocks, nonce),
+                                whirlpools
+                                    .as_ref()
+                                    .map_or_else(|| whirlpool(&prepared, &blocks, nonce), |rows| lane_of(rows, wide)),
                             ],
                             medium: [limbs(&lane_of(&sha256, narrow)), limbs(&lane_of(&haval, narrow))],
                             small: [tigers[i], limbs(&lane_of(&ripemd, narrow))],
@@ -127,6 +134,19 @@ fn wide_hashes<S: Simd>(
     (sha512, keccak)
 }
 
+fn whirlpool_padding() -> whirlpool_words::Rows {
+    length_block(7, u64::from(HEADER_BITS).swap_bytes())
+}
+
+#[inline(always)]
+fn whirlpools<S: Simd>(simd: S, prepared: &Prepared, blocks: &Blocks, nonces: S::u64s) -> whirlpool_lanes::Rows<S> {
+    let mut block: [S::u64s; 8] = splat_all(simd, &blocks.whirlpool);
+    block[WIDE_NONCE_WORD] |= nonces << 32;
+    let state = splat_all(simd, &prepared.whirlpool_state);
+    let state = whirlpool_lanes::compress_keyed(simd, state, block, &prepared.whirlpool_keys);
+    whirlpool_lanes::compress(simd, state, splat_all(simd, &whirlpool_padding()), &prepared.whirlpool_constants)
+}
+
 #[inline(always)]
 fn with_nonce(mut block: [u64; 8], nonce: u32) -> [u64; 8] {
     block[WIDE_NONCE_WORD] |= u64::from(nonce) << 32;
@@ -139,7 +159,7 @@ fn whirlpool(prepared: &Prepared, blocks: &Blocks, nonce: u32) -> [u64; 8] {
     let block = with_nonce(blocks.whirlpool, nonce);
     let state = whirlpool_words::compress(&prepared.whirlpool_state, &block, &prepared.whirlpool_keys);
     let keys = whirlpool_words::round_keys(&state, &prepared.whirlpool_constants);
-    whirlpool_words::compress(&state, &length_block(7, u64::from(HEADER_BITS).swap_bytes()), &keys)
+    whirlpool_words::compress(&state, &whirlpool_padding(), &keys)
 }
 
 #[inline(never)]

@@ -1,5 +1,5 @@
 //! Whirlpool's tables and compression function (Barreto and Rijmen, 2003). A row of the state
-//! is a little-endian word. Table look-ups gain nothing from vectors, so this works on plain words.
+//! is a little-endian word. This form is the faster where there are no byte shuffles.
 
 use std::sync::LazyLock;
 
@@ -7,19 +7,26 @@ pub const ROUNDS: usize = 10;
 
 pub type Rows = [u64; 8];
 
-/// Built from two 4-bit boxes, each given as 16 hex digits.
+/// The S-box is built from these.
+pub type SmallBox = [u8; 16];
+pub const E: SmallBox = [1, 11, 9, 12, 13, 6, 15, 3, 14, 8, 7, 4, 10, 2, 5, 0];
+pub const E_INVERSE: SmallBox = [15, 0, 13, 7, 11, 14, 5, 10, 9, 2, 12, 1, 3, 4, 8, 6];
+pub const R: SmallBox = [7, 12, 11, 13, 14, 4, 9, 15, 6, 3, 8, 10, 2, 5, 1, 0];
+
 fn substitute(byte: u8) -> u8 {
-    let small_box = |digits: u64, input: u8| (digits >> (60 - 4 * input)) as u8 & 15;
-    let e = |input| small_box(0x1b9c_d6f3_e874_a250, input);
-    let e_inverse = |input| small_box(0xf0d7_be5a_92c1_3486, input);
-    let (high, low) = (e(byte >> 4), e_inverse(byte & 15));
-    let mixed = small_box(0x7cbd_e49f_638a_2510, high ^ low);
-    e(high ^ mixed) << 4 | e_inverse(low ^ mixed)
+    let look_up = |small_box: SmallBox, input: u8| small_box[usize::from(input)];
+    let (high, low) = (look_up(E, byte >> 4), look_up(E_INVERSE, byte & 15));
+    let mixed = look_up(R, high ^ low);
+    look_up(E, high ^ mixed) << 4 | look_up(E_INVERSE, low ^ mixed)
+}
+
+/// In Whirlpool's field.
+pub const fn double(x: u8) -> u8 {
+    (x << 1) ^ ((x >> 7) * 0x1d)
 }
 
 /// What a byte adds to a mixed row, for each column that it may come from.
 pub static COLUMNS: LazyLock<[[u64; 256]; 8]> = LazyLock::new(|| {
-    let double = |x: u8| (x << 1) ^ ((x >> 7) * 0x1d);
     let row = |x1: u8| {
         let (x2, x4, x8) = (double(x1), double(double(x1)), double(double(double(x1))));
         u64::from_le_bytes([x1, x1, x4, x1, x8, x4 ^ x1, x2, x8 ^ x1])
