@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Result, anyhow, ensure};
 use toml::{Table, Value};
 
-use super::{Options, closest};
+use super::layers::keys;
+use super::{Options, PoolOptions, closest};
 use crate::text;
 
 const SECTIONS: [&str; 3] = ["pool", "solo", "puzzle"];
@@ -23,9 +24,9 @@ impl File {
             !text.trim_start().starts_with('{'),
             "{name} is JSON, and veinhop reads TOML; start from the pools.toml that comes with it"
         );
-        let locate = |error| explain(&name, &text, &error);
-        toml::from_str::<Options>(&text).map_err(locate)?;
-        let table = toml::from_str(&text).map_err(locate)?;
+        let table = toml::from_str(&text).map_err(|error| locate(&name, &text, &error, syntax_cure))?;
+        toml::from_str::<Options>(&text)
+            .map_err(|error| locate(&name, &text, &error, |message, _| meaning_cure(message)))?;
         Ok(Self { name, table })
     }
 
@@ -45,31 +46,43 @@ impl File {
 }
 
 /// Does not show the line, as the parser would: it may hold a password.
-fn explain(name: &str, text: &str, error: &toml::de::Error) -> anyhow::Error {
+fn locate(name: &str, text: &str, error: &toml::de::Error, cure: fn(&str, &str) -> String) -> anyhow::Error {
     let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
     let (line, column) =
         (before.split('\n').count(), 1 + before.rsplit('\n').next().unwrap_or_default().chars().count());
-    let message = error.message().trim();
-    let cure = match message.strip_prefix("unknown field ") {
-        Some(list) => {
-            let mut quoted = list.split('`').skip(1).step_by(2);
-            let key = quoted.next().unwrap_or_default();
-            let known: Vec<_> = quoted.collect();
-            match closest(key, known.iter().copied()) {
-                _ if super::layers::keys::<super::PoolOptions>().iter().any(|known| known == key) => {
-                    format!("`{key}` belongs to a pool; put it below a [[pool]] line")
-                }
-                _ if super::layers::keys::<Options>().iter().any(|known| known == key) => {
-                    format!("`{key}` applies to the whole program; move it above the first [section]")
-                }
-                Some(meant) => format!("unknown key `{key}`; did you mean `{meant}`?"),
-                None => format!("unknown key `{key}`; the keys here are {}", known.join(", ")),
-            }
-        }
-        None if message == "invalid type: map, expected a sequence" => {
-            "write [[pool]], with two brackets on each side".into()
-        }
-        None => message.into(),
-    };
+    let cure = cure(error.message().trim(), text.split('\n').nth(line - 1).unwrap_or_default());
     anyhow!("{name}:{line}:{column}: {cure}")
+}
+
+/// Web pages and word processors put in characters that only look like TOML's.
+fn syntax_cure(message: &str, line: &str) -> String {
+    if line.contains(['“', '”', '„', '‘', '’']) {
+        "this line has curly quotes; retype them as straight ones".into()
+    } else if line.contains(|c: char| c.is_whitespace() && !c.is_ascii()) {
+        "this line has a no-break or wide space; retype it as a plain one".into()
+    } else if line.contains('\\') {
+        format!("{message}; put a value with backslashes in 'single quotes'")
+    } else {
+        message.into()
+    }
+}
+
+fn meaning_cure(message: &str) -> String {
+    if message == "invalid type: map, expected a sequence" {
+        return "write [[pool]], with two brackets on each side".into();
+    }
+    let Some(list) = message.strip_prefix("unknown field ") else { return message.into() };
+    let mut quoted = list.split('`').skip(1).step_by(2);
+    let key = quoted.next().unwrap_or_default();
+    let known: Vec<_> = quoted.collect();
+    match closest(key, known.iter().copied()) {
+        _ if keys::<PoolOptions>().iter().any(|known| known == key) => {
+            format!("`{key}` belongs to a pool; put it below a [[pool]] line")
+        }
+        _ if keys::<Options>().iter().any(|known| known == key) => {
+            format!("`{key}` applies to the whole program; move it above the first [section]")
+        }
+        Some(meant) => format!("unknown key `{key}`; did you mean `{meant}`?"),
+        None => format!("unknown key `{key}`; the keys here are {}", known.join(", ")),
+    }
 }

@@ -98,6 +98,9 @@ fn a_mistake_in_the_file_is_named_with_its_place_and_its_cure() {
             "[[pool]] number 1 in pools.toml: the URL is wrong: it has no port",
         ),
         ("[[pool]]\nalgo = 'scrypt'\nurl = 'pool:1'", "no user is set"),
+        ("[[pool]]\npassword = “hunter2”", "pools.toml:2:12: this line has curly quotes"),
+        ("mode\u{a0}= 'pool'", "no-break or wide space"),
+        ("[solo]\ncookie = \"C:\\Users\\me\\.cookie\"", "in 'single quotes'"),
         ("mode = 'solo'", "below a [solo] line"),
         ("{\"url\": \"pool:1\"}", "is JSON"),
     ];
