@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ratatui::DefaultTerminal;
+use ratatui::backend::Backend;
 use ratatui::crossterm::event::{self, Event};
 use tokio_util::sync::CancellationToken;
 
@@ -65,6 +66,8 @@ fn show(
     colour: bool,
     closing: &CancellationToken,
 ) -> io::Result<()> {
+    // GNU screen has no second page by default, so the first may still hold text.
+    terminal.backend_mut().clear()?;
     let mut view = View::default();
     while !closing.is_cancelled() {
         let snapshot = stats.snapshot();

@@ -52,3 +52,14 @@ fn the_dashboard_takes_keys_survives_resizing_and_gives_the_terminal_back() {
     let screen = tmux.shows("restored");
     assert!(screen.contains("status 0") && screen.contains("stopped after") && !screen.contains("q quit"));
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn earlier_text_does_not_show_through_on_a_terminal_with_one_page() {
+    let tmux = Tmux(TempDir::new().unwrap());
+    let script = format!("read line; yes {} | head -n 20; {VEINHOP} demo -d cpu -t 1 --time-limit 300", "~".repeat(70));
+    tmux.run(&["new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", &script]);
+    tmux.run(&["set-option", "-w", "alternate-screen", "off"]);
+    tmux.run(&["send-keys", "Enter"]);
+    assert!(!tmux.shows("q quit").contains('~'));
+}
