@@ -58,7 +58,7 @@ impl Default for Rules {
             max_celsius: 90,
             resume_celsius: 80,
             sensors: None,
-            sensor_interval: Duration::from_secs(2),
+            sensor_interval: Duration::from_secs(4),
             strikes: Vec::new(),
         }
     }
