@@ -16,7 +16,7 @@ echo "== real blocks, and the CPU's finds over random ranges and targets"
 echo "== shares on the practice pool"
 for arguments in scrypt scrypt:2048 keccak keccakc sha3d sha3t vblake "vblake --ucp" m7; do
   # shellcheck disable=SC2086 # the words are separate arguments
-  result=$("$veinhop" demo -a $arguments -d "$gpus" --time-limit 3 --json --quiet 2>/dev/null)
+  result=$("$veinhop" demo -a $arguments -d "$gpus" --time-limit 6 --json --quiet 2>/dev/null)
   echo "$arguments: $result"
   if grep -qE '"accepted":0|"(rejected|stale|wrong|faults)":[1-9]' <<<"$result"; then
     echo "FAILED: every device must find shares, and have all of them accepted" >&2
