@@ -2,6 +2,7 @@
 //!
 //! The multiplier reads 32 bits of a limb. A difference is not carried, and has limbs below
 //! 3 * 2^29; nine products of such a limb and a carried one stay below 2^63.
+#![expect(clippy::eq_op, clippy::erasing_op, clippy::identity_op, reason = "`seq!` writes out its indices")]
 
 use std::arch::asm;
 use std::arch::x86_64::{
