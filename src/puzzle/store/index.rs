@@ -22,6 +22,11 @@ struct Table {
 }
 
 impl Table {
+    /// Two thirds full with this many entries, as just after growing.
+    fn with_capacity(entries: usize) -> Self {
+        Self { slots: vec![0; entries * 3 / 2].into(), used: 0 }
+    }
+
     /// Slots are in the order of their tags, roughly, so growing writes memory in order.
     fn home(&self, entry: u64) -> usize {
         (((entry >> PLACE_BITS) * self.slots.len() as u64) >> (64 - PLACE_BITS)) as usize
@@ -63,6 +68,12 @@ fn split(tag: u64) -> (usize, u64) {
 }
 
 impl Index {
+    /// Empties it, and makes room for `points`: growing to hold them would write each five times.
+    pub fn clear_for(&mut self, points: u64) {
+        self.tables.fill_with(|| Table::with_capacity((points >> TABLE_BITS) as usize));
+        self.len = 0;
+    }
+
     pub fn len(&self) -> u64 {
         self.len
     }
@@ -82,8 +93,8 @@ impl Index {
         for table in &mut self.tables {
             let entries = std::mem::take(table).slots.into_iter();
             let kept: Vec<_> = entries.filter(|&entry| entry != 0 && keep(entry & PLACE_MASK)).collect();
-            *table = Table { slots: vec![0; kept.len() * 3 / 2 + 1].into(), used: kept.len() };
-            kept.into_iter().for_each(|entry| table.put(entry));
+            *table = Table::with_capacity(kept.len());
+            kept.into_iter().for_each(|entry| table.insert(entry));
         }
         self.len = self.tables.iter().map(|table| table.used as u64).sum();
     }
@@ -116,15 +127,18 @@ mod tests {
     fn every_point_is_found_again_within_the_memory_budget() {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(3);
         let tags: Vec<u64> = (0..500_000).map(|_| random.random()).chain([0, 0, u64::MAX]).collect();
-        let mut index = Index::default();
-        assert_eq!(index.candidates(7).count(), 0);
-        for (place, &tag) in (1..).zip(&tags) {
-            index.insert(tag, place);
+        for foreseen in [0, tags.len() as u64] {
+            let mut index = Index::default();
+            index.clear_for(foreseen);
+            assert_eq!(index.candidates(7).count(), 0);
+            for (place, &tag) in (1..).zip(&tags) {
+                index.insert(tag, place);
+            }
+            for (place, &tag) in (1..).zip(&tags) {
+                assert!(index.candidates(tag).any(|found| found == place));
+            }
+            assert_eq!(index.candidates(0).count(), 2);
+            assert!(index.bytes() <= index.len() * BYTES_PER_POINT);
         }
-        for (place, &tag) in (1..).zip(&tags) {
-            assert!(index.candidates(tag).any(|found| found == place));
-        }
-        assert_eq!(index.candidates(0).count(), 2);
-        assert!(index.bytes() <= index.len() * BYTES_PER_POINT);
     }
 }

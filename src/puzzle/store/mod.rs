@@ -143,7 +143,9 @@ impl Store {
                     self.floor
                 );
             }
-            (self.index, self.fewest_indexed_zeros) = (Index::default(), u8::MAX);
+            let cells: u64 = self.logs.iter().map(|log| log.written().end / CELL).sum();
+            self.index.clear_for(cells.min(self.room));
+            self.fewest_indexed_zeros = u8::MAX;
             let kinds = Kind::BOTH.into_iter().take(self.logs.len());
             if let Some(readers) = kinds.map(|kind| self.load_log(kind)).collect::<Result<_>>()? {
                 return Ok(readers);
