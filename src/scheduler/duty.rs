@@ -1,12 +1,14 @@
-//! What a device does while mining: claim nonces, scan them, check the finds, pass on shares.
+//! What a device does while mining: claim nonces, scan them, and have the finds checked.
 
 use std::sync::Arc;
+use std::sync::mpsc::{self, SendError, SyncSender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use super::health::Health;
+use super::checker::{self, Finds};
+use super::health::Trickle;
 use super::pace::Pace;
 use super::{Assignment, Claim, Scheduler};
 use crate::algo::Algorithm;
@@ -14,7 +16,7 @@ use crate::check::Probe;
 use crate::crew::{Duty, Pulse, Shift};
 use crate::device::Device;
 use crate::stats::DeviceState;
-use crate::work::{Job, Scan, Scanner, Share};
+use crate::work::{Job, Scan, Scanner};
 
 /// How long an idle worker waits for a job before it looks whether it should stop.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -53,8 +55,8 @@ impl Duty for Scanning {
             let pace = &Mutex::default();
             shift.run_workers(scanners, |mut scanner, pulse| {
                 probes[0].test(&mut *scanner, &|| pulse.beat())?;
-                let health = Health::new(check_cost);
-                Worker { scheduler: &self.scheduler, algorithm, shift, pulse, pace, scanner, health }.run()
+                let trickle = Trickle::new(check_cost);
+                Worker { scheduler: &self.scheduler, algorithm, shift, pulse, pace, scanner, trickle }.run()
             })?;
         }
         Ok(())
@@ -68,14 +70,27 @@ struct Worker<'a> {
     pulse: &'a Pulse<'a>,
     pace: &'a Mutex<Pace>,
     scanner: Box<dyn Scanner>,
-    health: Health,
+    trickle: Trickle,
 }
 
 impl Worker<'_> {
     fn run(mut self) -> Result<()> {
+        let (scheduler, shift) = (self.scheduler, self.shift);
+        // With no room between them, a source that is slow to take shares holds the worker back.
+        let (to_checker, from_worker) = mpsc::sync_channel(0);
+        std::thread::scope(|scope| {
+            let checker = scope.spawn(move || checker::run(from_worker, scheduler, shift));
+            let scanned = self.scan_jobs(to_checker, || checker.is_finished());
+            let checked = self.pulse.unwatched(|| checker.join());
+            scanned.and(checked.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+
+    /// Until the shift ends, the algorithm changes or the checker gives up.
+    fn scan_jobs(&mut self, to_checker: SyncSender<Finds>, checker_has_ended: impl Fn() -> bool) -> Result<()> {
         let batch = self.scanner.batch();
         let mut last_job = None;
-        while self.pulse.proceed() {
+        while self.pulse.proceed() && !checker_has_ended() {
             let size = |job: &Job| self.pace.lock().size(batch, u64::MAX as f64 / (job.target.top() as f64 + 1.0));
             let assignment = match self.scheduler.claim(self.algorithm, size, PATIENCE) {
                 Claim::Work(assignment) => assignment,
@@ -96,7 +111,14 @@ impl Worker<'_> {
                 Some(_) => {}
             }
             match self.scan(&assignment) {
-                Ok(Some(shares)) => self.deliver(shares),
+                Ok(Some((_, nonces))) if nonces.is_empty() => {}
+                Ok(Some((limit, nonces))) => {
+                    let finds = Finds { assignment, limit, nonces };
+                    if let Err(SendError(finds)) = self.pulse.unwatched(|| to_checker.send(finds)) {
+                        self.scheduler.give_back(finds.assignment);
+                        break;
+                    }
+                }
                 Ok(None) => self.scheduler.give_back(assignment),
                 Err(error) => {
                     self.scheduler.give_back(assignment);
@@ -107,52 +129,19 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// The shares in the assignment, or `None` if it was abandoned.
-    fn scan(&mut self, assignment: &Assignment) -> Result<Option<Vec<Share>>> {
-        let Assignment { job, roll, header, nonces, .. } = assignment;
-        let limit = job.target.top().max(self.health.limit(self.pace.lock().speed()));
+    /// The limit used and the nonces found, or `None` if the scan was abandoned.
+    fn scan(&mut self, assignment: &Assignment) -> Result<Option<(u64, Vec<u32>)>> {
+        let Assignment { job, header, nonces, .. } = assignment;
+        let limit = job.target.top().max(self.trickle.limit(self.pace.lock().speed()));
         let wanted = || self.pulse.proceed() && !self.scheduler.is_worthless(assignment);
         let started = Instant::now();
-        let Some(mut finds) = self.scanner.scan_all(Scan { header, nonces: *nonces, limit }, &wanted)? else {
+        let Some(found) = self.scanner.scan_all(Scan { header, nonces: *nonces, limit }, &wanted)? else {
             self.pulse.restart_clock();
             return Ok(None);
         };
         self.pace.lock().observe(nonces.count, started.elapsed());
-
-        let layout = self.algorithm.layout();
-        let reported = finds.len();
-        finds.dedup();
-        let (mut right, mut shares) = (0, Vec::new());
-        for nonce in finds.into_iter().filter(|&nonce| nonces.contains(nonce)) {
-            let header = layout.with_nonce(header, nonce);
-            let digest = self.algorithm.pow.digest(&header);
-            let value = layout.value(&digest);
-            right += usize::from(value.top() <= limit);
-            if value <= job.target {
-                shares.push(Share { job: job.clone(), roll: *roll, header, digest, device: self.shift.index() });
-            }
-            self.pulse.beat();
-        }
-
-        let wrong = reported - right;
-        if wrong > 0 {
-            tracing::warn!("{}: {wrong} of its finds were wrong; is it overclocked?", self.shift.device());
-        }
-        self.shift.update_stats(|device| {
-            device.totals.verified += right as u64;
-            device.totals.wrong += wrong as u64;
-        });
-        self.health.observe(nonces.count, limit, right, wrong)?;
+        self.trickle.observe(nonces.count, limit, found.len())?;
         self.pulse.record(nonces.count.into());
-        Ok(Some(shares))
-    }
-
-    fn deliver(&self, shares: Vec<Share>) {
-        for share in shares {
-            let sender = share.job.shares.clone();
-            if self.pulse.unwatched(|| sender.blocking_send(share)).is_err() {
-                tracing::debug!("{}: a share outlived the connection that it was for", self.shift.device());
-            }
-        }
+        Ok(Some((limit, found)))
     }
 }

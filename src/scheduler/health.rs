@@ -18,16 +18,16 @@ const RIGHT_PER_WRONG: f64 = 20.0;
 /// A sound device misses this many expected finds in a row once in e^25 times.
 const LONGEST_DROUGHT: f64 = 25.0;
 
-pub struct Health {
+pub struct Trickle {
     spacing: Duration,
-    wrong: f64,
+    /// Finds that were due since the last one.
     drought: f64,
 }
 
-impl Health {
+impl Trickle {
     /// `check_cost` is the time that the reference takes for one hash.
     pub fn new(check_cost: Duration) -> Self {
-        Self { spacing: check_cost.div_f64(CHECKING_SHARE).max(SHORTEST_SPACING), wrong: 0.0, drought: 0.0 }
+        Self { spacing: check_cost.div_f64(CHECKING_SHARE).max(SHORTEST_SPACING), drought: 0.0 }
     }
 
     /// The limit that gives the trickle at `speed` hashes a second.
@@ -36,12 +36,22 @@ impl Health {
         if hashes_per_find < 1.0 { 0 } else { (u64::MAX as f64 / hashes_per_find) as u64 }
     }
 
-    pub fn observe(&mut self, hashes: u32, limit: u64, right: usize, wrong: usize) -> Result<()> {
-        self.wrong = (self.wrong - right as f64 / RIGHT_PER_WRONG).max(0.0) + wrong as f64;
-        ensure!(self.wrong <= MOST_WRONG - 0.5, "it returns wrong hashes");
+    pub fn observe(&mut self, hashes: u32, limit: u64, finds: usize) -> Result<()> {
         let expected = f64::from(hashes) * (limit as f64 / u64::MAX as f64);
-        self.drought = if right > 0 { 0.0 } else { self.drought + expected };
+        self.drought = if finds > 0 { 0.0 } else { self.drought + expected };
         ensure!(self.drought < LONGEST_DROUGHT, "it finds nothing, where {:.0} finds were due", self.drought);
+        Ok(())
+    }
+}
+
+/// Wrong finds that right ones have not yet made up for.
+#[derive(Default)]
+pub struct Mistakes(f64);
+
+impl Mistakes {
+    pub fn observe(&mut self, right: usize, wrong: usize) -> Result<()> {
+        self.0 = (self.0 - right as f64 / RIGHT_PER_WRONG).max(0.0) + wrong as f64;
+        ensure!(self.0 <= MOST_WRONG - 0.5, "it returns wrong hashes");
         Ok(())
     }
 }

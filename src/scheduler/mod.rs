@@ -3,6 +3,7 @@
 //! Devices pull ranges sized by their own speed. When a header's 2^32 nonces are spent, the next
 //! claim gets the job's next header; when its headers are spent, devices idle until a new job.
 
+mod checker;
 mod duty;
 mod health;
 mod pace;

@@ -327,6 +327,18 @@ async fn nonce_zero_is_a_nonce() {
     rig.crew.stop().await;
 }
 
+#[tokio::test]
+async fn a_worker_scans_one_range_ahead_of_its_checker() {
+    let rig = FakeRig::start(1, None, true);
+    let (job, unread) = job(Numbered { number: 0, rolls: 1, first_nonce: 0 }, Target::EASIEST);
+    rig.scheduler.publish(job, true);
+    let totals = |stats: &Snapshot| stats.devices[0].totals;
+    let held = totals(&rig.until(|stats| totals(stats).verified > 0 && stats.work() > totals(stats).verified).await);
+    assert_eq!(held.work, 2 * held.verified);
+    drop(unread);
+    rig.crew.stop().await;
+}
+
 #[test]
 fn a_scan_that_overflows_is_repeated_in_pieces() {
     let scan = Scan { header: &[0; 12], nonces: Nonces { first: 5, count: 3000 }, limit: u64::MAX };

@@ -25,7 +25,7 @@ impl Gpu {
         Ok(Module { module, multiprocessors: self.card.multiprocessors })
     }
 
-    /// With two, one keeps the GPU busy while the other's finds are handled.
+    /// With two, one keeps the GPU busy while the other is between launches.
     /// With one, a screen gets the GPU between launches.
     pub fn streams(&self) -> usize {
         if self.card.most_per_launch.is_some() { 1 } else { 2 }
