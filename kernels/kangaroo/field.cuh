@@ -4,7 +4,7 @@
 // compared with p (it is p or more once in 2^224), and the last carry of a reduction stops where
 // it would travel on less than once in 2^90.
 #pragma once
-#include "../common.cuh"
+#include "../carry.cuh"
 
 constexpr int WORDS = 8;
 
@@ -27,69 +27,6 @@ struct Field {
 #pragma unroll
         for (int i = 0; i < WORDS; i++) any |= word[i];
         return any == 0;
-    }
-};
-
-// The carry flag links each of these to the next, so they are volatile to keep their order.
-// A chain opens with `first` set.
-INLINE u32 add_chain(bool first, u32 a, u32 b) {
-    if (first) asm volatile("add.cc.u32 %0, %0, %1;" : "+r"(a) : "r"(b));
-    else asm volatile("addc.cc.u32 %0, %0, %1;" : "+r"(a) : "r"(b));
-    return a;
-}
-INLINE u32 sub_chain(bool first, u32 a, u32 b) {
-    if (first) asm volatile("sub.cc.u32 %0, %0, %1;" : "+r"(a) : "r"(b));
-    else asm volatile("subc.cc.u32 %0, %0, %1;" : "+r"(a) : "r"(b));
-    return a;
-}
-INLINE u32 plus_carry(u32 a) {
-    asm volatile("addc.u32 %0, %0, 0;" : "+r"(a));
-    return a;
-}
-INLINE u32 borrow_mask() {
-    u32 mask;
-    asm volatile("subc.u32 %0, 0, 0;" : "=r"(mask));
-    return mask;
-}
-// sum[0..2] += a * b. The pair of instructions becomes one wide multiply.
-INLINE void mad_chain(bool first, u32 *sum, u32 a, u32 b) {
-    if (first)
-        asm volatile("mad.lo.cc.u32 %0, %2, %3, %0; madc.hi.cc.u32 %1, %2, %3, %1;"
-                     : "+r"(sum[0]), "+r"(sum[1]) : "r"(a), "r"(b));
-    else
-        asm volatile("madc.lo.cc.u32 %0, %2, %3, %0; madc.hi.cc.u32 %1, %2, %3, %1;"
-                     : "+r"(sum[0]), "+r"(sum[1]) : "r"(a), "r"(b));
-}
-
-// A sum of 64-bit products. Those that start at even words and those that start at odd ones
-// are summed apart, so that each lands on a register pair and a row is one carry chain.
-struct Columns {
-    u32 sum[2][2 * WORDS + 1] = {};
-    int reached[2] = {};  // words written so far; known at compile time
-
-    // Adds a[from], a[from + 2], ... times `factor`, which stands at word `shift`.
-    INLINE void add_row(const u32 *a, int from, u32 factor, int shift) {
-        int parity = (from + shift) % 2, at = from + shift - parity;
-        u32 *column = sum[parity];
-        bool may_carry = false;
-#pragma unroll
-        for (int i = from; i < WORDS; i += 2, at += 2) {
-            if (may_carry || at < reached[parity]) {
-                mad_chain(!may_carry, column + at, a[i], factor);
-            } else {
-                u64 product = (u64)a[i] * factor;
-                column[at] = low(product), column[at + 1] = high(product);
-            }
-            may_carry = at + 1 < reached[parity];
-        }
-        if (may_carry) column[at] = plus_carry(column[at]), at++;
-        if (from < WORDS && at > reached[parity]) reached[parity] = at;
-    }
-
-    INLINE void total(u32 (&wide)[2 * WORDS]) const {
-        wide[0] = sum[0][0];
-#pragma unroll
-        for (int i = 1; i < 2 * WORDS; i++) wide[i] = add_chain(i == 1, sum[0][i], sum[1][i - 1]);
     }
 };
 
@@ -124,26 +61,24 @@ INLINE Field reduce(u32 (&wide)[2 * WORDS]) {
     return fold_top(r, top_low, plus_carry(top_high));
 }
 
-INLINE Field operator*(const Field &a, const Field &b) {
-    Columns columns;
+// a * b + addend, at the price of the product alone.
+INLINE Field multiply_add(const Field &a, const Field &b, const Field &addend) {
+    Columns<2 * WORDS> columns;
 #pragma unroll
-    for (int i = 0; i < WORDS; i++) {
-        columns.add_row(a.word, 0, b.word[i], i);
-        columns.add_row(a.word, 1, b.word[i], i);
-    }
+    for (int i = 0; i < WORDS; i++) columns.sum[0][i] = addend.word[i];
+    columns.add_product(a.word, b.word);
     u32 wide[2 * WORDS];
     columns.total(wide);
     return reduce(wide);
 }
 
+INLINE Field operator*(const Field &a, const Field &b) { return multiply_add(a, b, {}); }
+
 // Each cross product once, doubled: 36 multiplies for 64.
 INLINE Field square(const Field &a) {
-    Columns columns;
+    Columns<2 * WORDS> columns;
 #pragma unroll
-    for (int i = 0; i < WORDS - 1; i++) {
-        columns.add_row(a.word, i + 1, a.word[i], i);
-        columns.add_row(a.word, i + 2, a.word[i], i);
-    }
+    for (int i = 0; i < WORDS - 1; i++) columns.add_row(a.word, i + 1, a.word[i], i);
     u32 wide[2 * WORDS];
     columns.total(wide);
 #pragma unroll
@@ -165,6 +100,15 @@ INLINE Field operator-(Field a, const Field &b) {
 #pragma unroll
     for (int i = 0; i < WORDS; i++) a.word[i] = sub_chain(i == 0, a.word[i], b.word[i]);
     return lower_if(a, borrow_mask(), FOLD);
+}
+
+INLINE Field operator+(Field a, const Field &b) {
+#pragma unroll
+    for (int i = 0; i < WORDS; i++) a.word[i] = add_chain(i == 0, a.word[i], b.word[i]);
+    u32 carry = plus_carry(0), amount[4] = {carry * FOLD, carry};
+#pragma unroll
+    for (int i = 0; i < 4; i++) a.word[i] = add_chain(i == 0, a.word[i], amount[i]);
+    return a;
 }
 
 // p - a is the complement of a, less 2^32 + 976.

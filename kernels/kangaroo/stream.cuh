@@ -28,8 +28,18 @@ struct Stream {
                      :: "l"(__cvta_generic_to_global(to)), "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w),
                         "l"(policy()) : "memory");
     }
+    INLINE u32 load(const u32 *from) const {
+        u32 v;
+        asm volatile("ld.global.cg.L2::cache_hint.u32 %0, [%1], %2;"
+                     : "=r"(v) : "l"(__cvta_generic_to_global(from)), "l"(policy()) : "memory");
+        return v;
+    }
+    INLINE void store(u32 *to, u32 v) const {
+        asm volatile("st.global.cg.L2::cache_hint.u32 [%0], %1, %2;"
+                     :: "l"(__cvta_generic_to_global(to)), "r"(v), "l"(policy()) : "memory");
+    }
 #else
-    INLINE uint4 load(const uint4 *from) const { return __ldcg(from); }
-    INLINE void store(uint4 *to, uint4 v) const { __stcg(to, v); }
+    template <typename T> INLINE T load(const T *from) const { return __ldcg(from); }
+    template <typename T> INLINE void store(T *to, T v) const { __stcg(to, v); }
 #endif
 };

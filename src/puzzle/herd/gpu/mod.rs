@@ -1,0 +1,128 @@
+//! Herds on a GPU: the kernels of kernels/kangaroo.cu, and the choice of a herd's shape.
+
+mod mirror;
+mod resident;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use bytemuck::Pod;
+use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
+use cudarc::driver::{CudaSlice, CudaStream};
+
+use self::mirror::THREADS;
+use self::resident::GpuHerd;
+use super::Herd;
+use crate::device::cuda::{Card, Grid, Kernel, ptx};
+use crate::puzzle::course::Course;
+use crate::puzzle::plan::{Engine, MAX_DP, Mix};
+
+/// Walkers in a row of every block that one multiprocessor runs at once.
+const ROW_PER_MULTIPROCESSOR: usize = 2 * THREADS;
+/// Rows a block to choose from. More share an inversion further; fewer stay in the cache.
+const ROW_CHOICES: [usize; 6] = [6, 8, 12, 16, 24, 32];
+
+/// Sightings after which a launch pauses to hand them over.
+const ROOM: usize = 1 << 18;
+
+/// From runs on an H100.
+pub fn engine(card: &Card) -> Engine {
+    let row = card.multiprocessors as usize * ROW_PER_MULTIPROCESSOR;
+    Engine {
+        speed: 108e6 * f64::from(card.multiprocessors),
+        half_speed_herd: 3.5 * row as f64,
+        full_herd: ROW_CHOICES[ROW_CHOICES.len() - 1] * row,
+    }
+}
+
+/// How a herd lies on the GPU.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub blocks: usize,
+    pub rows: usize,
+    pub room: usize,
+}
+
+impl Shape {
+    /// Several rows, and so little room that a launch must pause many times.
+    pub const FOR_SELF_TEST: Self = Self { blocks: 2, rows: 3, room: 100 };
+
+    fn size(self) -> usize {
+        self.blocks * self.rows * THREADS
+    }
+}
+
+/// The kernels, loaded on one GPU.
+#[derive(Clone)]
+pub struct Program {
+    stream: Arc<CudaStream>,
+    walk: Kernel,
+    place: Kernel,
+    cache_bytes: f32,
+}
+
+impl Program {
+    pub fn load(card: &Card) -> Result<Self> {
+        let gpu = card.open()?;
+        let module = gpu.load(ptx!("kangaroo", 80, 60))?;
+        let grid = Grid::thread_per_nonce(THREADS as u32);
+        Ok(Self {
+            stream: gpu.context.new_stream()?,
+            walk: module.kernel("walk", grid)?,
+            place: module.kernel("place", grid)?,
+            cache_bytes: gpu.context.attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as f32,
+        })
+    }
+
+    /// For about `size` walkers, with all blocks resident at once.
+    pub fn shape(&self, size: usize) -> Shape {
+        let (wanted, most_blocks) = (size.div_ceil(THREADS), self.walk.resident_blocks as usize);
+        let rows = ((wanted + most_blocks / 2) / most_blocks).max(1);
+        Shape { blocks: wanted.min(most_blocks), rows, room: ROOM }
+    }
+
+    /// The smallest herd of up to `size` walkers that is as fast as any, by a short trial of each.
+    /// It depends on the card's cache and memory.
+    pub fn fastest_size(&self, course: &Arc<Course>, size: usize) -> Result<usize> {
+        const TRIAL_JUMPS: usize = 400_000_000;
+        let largest = self.shape(size);
+        let mut random = rand::rng();
+        let starts = (0..largest.size() as u32).map(|slot| (slot, course.start(Mix::Both.kind(slot), &mut random)));
+        let starts: Vec<_> = starts.collect();
+        let mut best = (0.0, size);
+        for rows in ROW_CHOICES.into_iter().filter(|&rows| rows < largest.rows).chain([largest.rows]) {
+            let mut herd = self.herd(course.clone(), Shape { rows, ..largest }, MAX_DP)?;
+            herd.place(&starts[..herd.size()])?;
+            self.stream.synchronize()?;
+            let (began, steps) = (Instant::now(), TRIAL_JUMPS.div_ceil(herd.size()).min(500));
+            herd.launch(steps as u32)?;
+            herd.collect()?;
+            let speed = (steps * herd.size()) as f64 / began.elapsed().as_secs_f64();
+            tracing::debug!("{} walkers make {}", herd.size(), crate::text::speed(speed, " jumps"));
+            if speed > 1.01 * best.0 {
+                best = (speed, herd.size());
+            }
+        }
+        Ok(best.1)
+    }
+
+    pub fn herd(&self, course: Arc<Course>, shape: Shape, dp: u8) -> Result<Box<dyn Herd>> {
+        Ok(Box::new(GpuHerd::new(self, course, shape, dp)?))
+    }
+
+    fn upload<T: Pod>(&self, values: &[T]) -> Result<CudaSlice<u8>> {
+        Ok(self.stream.clone_htod(bytemuck::cast_slice::<T, u8>(values))?)
+    }
+
+    /// Waits for all earlier work on the stream.
+    fn download<T: Pod>(&self, memory: &CudaSlice<u8>, offset: usize, count: usize) -> Result<Vec<T>> {
+        let mut values = vec![T::zeroed(); count];
+        let source = memory.slice(offset..offset + count * size_of::<T>());
+        // This wait sleeps, where the one inside a copy to ordinary memory may spin.
+        self.stream.synchronize()?;
+        self.stream.memcpy_dtoh(&source, bytemuck::cast_slice_mut::<T, u8>(&mut values))?;
+        self.stream.synchronize()?;
+        Ok(values)
+    }
+}

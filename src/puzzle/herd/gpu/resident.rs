@@ -1,0 +1,161 @@
+//! One herd in a GPU's memory, and the launches that move it.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use cudarc::driver::{CudaSlice, DevicePtr, LaunchConfig, PushKernelArg};
+
+use super::mirror::{
+    HALF_BYTES, MOVES_KEPT, ROW_BYTES, RawHerd, RawJump, RawSighting, RawStart, RawTrails, STATUS_BYTES, THREADS,
+    raw_point, travel,
+};
+use super::{Program, Shape};
+use crate::device::cuda::Argument;
+use crate::puzzle::course::Course;
+use crate::puzzle::herd::{Herd, Sighting};
+use crate::puzzle::point::{Mark, Walker};
+use crate::puzzle::walk::Trail;
+
+pub struct GpuHerd {
+    program: Program,
+    course: Arc<Course>,
+    shape: Shape,
+    dp: u8,
+    rows: CudaSlice<u8>,
+    trails: CudaSlice<u8>,
+    sightings: CudaSlice<u8>,
+    /// The status, then each block's steps left: one copy fetches both.
+    status: CudaSlice<u8>,
+    jumps: CudaSlice<u8>,
+    rungs: CudaSlice<u8>,
+    bases: CudaSlice<u8>,
+}
+
+fn most_sightings(shape: Shape) -> usize {
+    shape.room + MOVES_KEPT * shape.size()
+}
+
+fn in_blocks(blocks: usize) -> LaunchConfig {
+    LaunchConfig { grid_dim: (blocks as u32, 1, 1), block_dim: (THREADS as u32, 1, 1), shared_mem_bytes: 0 }
+}
+
+impl GpuHerd {
+    pub fn new(program: &Program, course: Arc<Course>, shape: Shape, dp: u8) -> Result<Self> {
+        let walk = &course.walk;
+        let jumps = walk.moves.iter().step_by(2).map(|jump| RawJump {
+            point: bytemuck::cast(raw_point(&jump.point)),
+            distance: [0, 32, 64].map(|shift| (jump.distance >> shift) as u32),
+        });
+        let allocate = |bytes: usize| {
+            program.stream.alloc_zeros(bytes).with_context(|| format!("cannot allocate {} MiB on the GPU", bytes >> 20))
+        };
+        Ok(Self {
+            rows: allocate(shape.blocks * shape.rows * ROW_BYTES)?,
+            trails: allocate(shape.blocks * shape.rows * size_of::<RawTrails>())?,
+            sightings: allocate(most_sightings(shape) * size_of::<RawSighting>())?,
+            status: allocate(STATUS_BYTES + shape.blocks * size_of::<u32>())?,
+            jumps: program.upload(&jumps.collect::<Vec<_>>())?,
+            rungs: program.upload(&walk.ladder.rungs.iter().map(raw_point).collect::<Vec<_>>())?,
+            bases: program.upload(&course.bases().map(raw_point))?,
+            program: program.clone(),
+            course,
+            shape,
+            dp,
+        })
+    }
+
+    fn raw(&self) -> RawHerd {
+        let [rows, trails, status] =
+            [&self.rows, &self.trails, &self.status].map(|memory| memory.device_ptr(memory.stream()).0);
+        // Each half of a large card's cache may hold its own copy of a line.
+        let cached_share = self.program.cache_bytes / 2.0 / (self.rows.len() + self.trails.len()) as f32;
+        RawHerd { rows, trails, status, cached_share: cached_share.clamp(0.01, 1.0), padding: 0 }
+    }
+
+    /// Runs the steps that are left, into an empty buffer of sightings.
+    fn go_on(&mut self) -> Result<()> {
+        let Program { stream, walk, .. } = &self.program;
+        stream.memset_zeros(&mut self.status.slice_mut(..4))?;
+        let (herd, steps_left) = (Argument(self.raw()), self.status.slice(STATUS_BYTES..));
+        let (rows, room, top_limit) = (self.shape.rows as u32, self.shape.room as u32, u64::MAX >> self.dp);
+        let mut launch = stream.launch_builder(&walk.function);
+        launch.arg(&herd).arg(&rows).arg(&self.jumps).arg(&steps_left);
+        launch.arg(&self.sightings).arg(&room).arg(&top_limit);
+        // SAFETY: the arguments are the kernel's, and every buffer was sized for this shape.
+        unsafe { launch.launch(in_blocks(self.shape.blocks)) }?;
+        Ok(())
+    }
+}
+
+impl Herd for GpuHerd {
+    fn size(&self) -> usize {
+        self.shape.size()
+    }
+
+    fn place(&mut self, walkers: &[(u32, Walker)]) -> Result<()> {
+        let ladder = &self.course.walk.ladder;
+        assert!(walkers.iter().all(|&(slot, _)| (slot as usize) < self.size()));
+        let starts = walkers.iter().map(|&(slot, walker)| {
+            let [digits @ .., _] = ladder.digits(walker.distance);
+            RawStart { walker: slot, kind: walker.kind as u8, digits }
+        });
+        let starts = self.program.upload(&starts.collect::<Vec<_>>())?;
+        let (herd, digits, count) = (Argument(self.raw()), ladder.digit_count() as u32, walkers.len() as u32);
+        let mut launch = self.program.stream.launch_builder(&self.program.place.function);
+        launch.arg(&herd).arg(&self.bases).arg(&self.rungs).arg(&digits).arg(&starts).arg(&count);
+        // SAFETY: the arguments are the kernel's, there is a rung for every digit's value, and
+        // every slot is in the herd.
+        unsafe { launch.launch(in_blocks(walkers.len().div_ceil(THREADS))) }?;
+        Ok(())
+    }
+
+    fn launch(&mut self, steps: u32) -> Result<()> {
+        let steps = vec![steps; self.shape.blocks];
+        let steps: &[u8] = bytemuck::cast_slice(&steps);
+        self.program.stream.memcpy_htod(steps, &mut self.status.slice_mut(STATUS_BYTES..))?;
+        self.go_on()
+    }
+
+    fn collect(&mut self) -> Result<Option<Vec<Sighting>>> {
+        let mut sightings = Vec::new();
+        loop {
+            let status: Vec<u32> = self.program.download(&self.status, 0, self.status.len() / 4)?;
+            let (count, degenerate, unfinished) =
+                (status[0] as usize, status[1] != 0, status[2..].iter().any(|&left| left > 0));
+            if degenerate {
+                self.program.stream.memset_zeros(&mut self.status)?;
+                return Ok(None);
+            }
+            ensure!(
+                count <= most_sightings(self.shape) && (!unfinished || count > self.shape.room),
+                "the kernel did not run as it should"
+            );
+            if count > 0 {
+                let found: Vec<RawSighting> = self.program.download(&self.sightings, 0, count)?;
+                sightings.extend(found.iter().map(|raw| Sighting {
+                    slot: raw.walker,
+                    travel: travel(raw.travel),
+                    mark: Mark::new(raw.tag, raw.top),
+                }));
+            }
+            if !unfinished {
+                return Ok(Some(sightings));
+            }
+            self.go_on()?;
+        }
+    }
+
+    fn trails(&mut self) -> Result<Vec<Trail>> {
+        let rows: Vec<RawTrails> = self.program.download(&self.trails, 0, self.size() / THREADS)?;
+        Ok((0..self.size()).map(|slot| rows[slot / THREADS].of_column(slot % THREADS)).collect())
+    }
+
+    fn mark(&mut self, slot: u32) -> Result<Mark> {
+        let (row, column) = (slot as usize / THREADS, slot as usize % THREADS);
+        let upper_word = |half: usize| {
+            let offset = row * ROW_BYTES + (half * THREADS + column) * HALF_BYTES;
+            self.program.download::<u64>(&self.rows, offset, 2).map(|words| words[1])
+        };
+        Ok(Mark::new(upper_word(0)?, upper_word(1)?))
+    }
+}
