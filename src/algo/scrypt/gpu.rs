@@ -42,10 +42,36 @@ struct Stage {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Shape {
+    n: u32,
     /// One row in 2^`gap_bits` is stored.
     gap_bits: u32,
     /// In flight on one stream.
     hashes: u32,
+}
+
+impl Shape {
+    /// A short scan, such as the self-test, has room for more rows of each hash, and so ends sooner.
+    /// It keeps some gap, and with it the kernel.
+    fn for_scan(self, nonces: u32) -> Self {
+        let spare_bits = (self.hashes / nonces.next_multiple_of(WARP)).checked_ilog2().unwrap_or(0);
+        let gained = spare_bits.min(self.gap_bits.saturating_sub(1));
+        Self { gap_bits: self.gap_bits - gained, hashes: self.hashes >> gained, ..self }
+    }
+
+    /// Steps of the walk that take about `mixes` mixes, rebuilding of rows included.
+    fn walk_steps(self, mixes: u32) -> u32 {
+        2 * mixes / ((1 << self.gap_bits) + 1)
+    }
+
+    fn stage_end(self, from: u32) -> u32 {
+        let filling = self.n.saturating_sub(from).min(MIXES_PER_STAGE);
+        (from + filling + self.walk_steps(MIXES_PER_STAGE - filling)).min(2 * self.n)
+    }
+
+    /// With a small N, one stage takes hashes from start to end and leaves nothing parked.
+    fn is_single_stage(self) -> bool {
+        self.stage_end(0) == 2 * self.n
+    }
 }
 
 /// The shapes worth timing, for a stream with `memory` bytes. `resident(gap_bits)` is how many
@@ -56,7 +82,7 @@ fn shapes(n: u32, memory: u64, most: u32, resident: impl Fn(u32) -> u32) -> Vec<
         let fitting = memory / (u64::from((n >> gap_bits) + 1) * ROW_BYTES as u64);
         let wishes = TENTHS.map(|tenths| (resident(gap_bits) * tenths / 10).min(most));
         for wish in wishes {
-            let shape = Shape { gap_bits, hashes: fitting.min(wish.into()) as u32 / WARP * WARP };
+            let shape = Shape { n, gap_bits, hashes: fitting.min(wish.into()) as u32 / WARP * WARP };
             if shape.hashes > 0 && !shapes.contains(&shape) {
                 shapes.push(shape);
             }
@@ -84,7 +110,7 @@ pub fn plans(n: u32, gpu: &Gpu) -> Result<Vec<Plan>> {
             let row_of_each = shape.hashes as usize * ROW_BYTES;
             let rows = queue.allocate(row_of_each * (n >> shape.gap_bits) as usize)?;
             let parked = queue.allocate(row_of_each)?;
-            Ok(Box::new(Staged { kernel: kernel.clone(), n, shape, rows, parked, queue }))
+            Ok(Box::new(Staged { kernel: kernel.clone(), shape, rows, parked, queue }))
         })
     };
     Ok(shapes.into_iter().map(plan).collect())
@@ -92,7 +118,6 @@ pub fn plans(n: u32, gpu: &Gpu) -> Result<Vec<Plan>> {
 
 struct Staged {
     kernel: Kernel,
-    n: u32,
     shape: Shape,
     rows: Buffer,
     parked: Buffer,
@@ -100,29 +125,14 @@ struct Staged {
 }
 
 impl Staged {
-    /// Steps of the walk that take about `mixes` mixes, rebuilding of rows included.
-    fn walk_steps(&self, mixes: u32) -> u32 {
-        2 * mixes / ((1 << self.shape.gap_bits) + 1)
-    }
-
-    /// With a small N, one stage takes hashes from start to end and leaves nothing parked.
-    fn is_single_stage(&self) -> bool {
-        self.stage_end(0) == 2 * self.n
-    }
-
-    fn stage_end(&self, from: u32) -> u32 {
-        let filling = self.n.saturating_sub(from).min(MIXES_PER_STAGE);
-        (from + filling + self.walk_steps(MIXES_PER_STAGE - filling)).min(2 * self.n)
-    }
-
-    fn run(&mut self, scan: Scan, steps: Range<u32>) -> Result<Scanned> {
+    fn run(&mut self, scan: Scan, shape: Shape, steps: Range<u32>) -> Result<Scanned> {
         let header: Header = words(scan.header, u32::from_be_bytes);
         let (rows, parked) = (self.rows.address(), self.parked.address());
-        let stage = Stage { rows, parked, n: self.n, gap_bits: self.shape.gap_bits, from: steps.start, to: steps.end };
+        let stage = Stage { rows, parked, n: shape.n, gap_bits: shape.gap_bits, from: steps.start, to: steps.end };
         let mut left = Some(scan.nonces);
-        while let Some((nonces, rest)) = left.map(|nonces| nonces.split(self.shape.hashes)) {
+        while let Some((nonces, rest)) = left.map(|nonces| nonces.split(shape.hashes)) {
             // SAFETY: the arguments mirror the kernel's, and both buffers have room for
-            // `shape.hashes` hashes, a whole number of warps and no fewer than are launched.
+            // `shape.hashes` hashes, which is no fewer than are launched when rounded up to warps.
             unsafe { self.queue.launch(&self.kernel, Scan { nonces, ..scan }, header, stage) }?;
             left = rest;
         }
@@ -133,17 +143,18 @@ impl Staged {
 impl Scanner for Staged {
     fn batch(&self) -> Batch {
         // Such launches can be so short that waiting for each would idle the GPU.
-        let most = if self.is_single_stage() { self.queue.most_per_launch } else { self.shape.hashes };
+        let most = if self.shape.is_single_stage() { self.queue.most_per_launch } else { self.shape.hashes };
         Batch { unit: self.shape.hashes, most, finds: Queue::SLOTS }
     }
 
     fn scan(&mut self, scan: Scan, wanted: &dyn Fn() -> bool) -> Result<Scanned> {
         assert!(scan.nonces.count <= self.batch().most);
+        let shape = self.shape.for_scan(scan.nonces.count);
         let mut from = 0;
         loop {
-            let to = self.stage_end(from);
-            let scanned = self.run(scan, from..to)?;
-            if to == 2 * self.n {
+            let to = shape.stage_end(from);
+            let scanned = self.run(scan, shape, from..to)?;
+            if to == 2 * shape.n {
                 return Ok(scanned);
             }
             if !wanted() {
@@ -154,10 +165,10 @@ impl Scanner for Staged {
     }
 
     fn time(&mut self, scan: Scan) -> Result<Duration> {
-        let (n, walked) = (self.n, self.walk_steps(MIXES_PER_TRIAL));
+        let (n, walked) = (self.shape.n, self.shape.walk_steps(MIXES_PER_TRIAL));
         let mut time = |steps: Range<u32>| -> Result<Duration> {
             let start = Instant::now();
-            self.run(scan, steps)?;
+            self.run(scan, self.shape, steps)?;
             Ok(start.elapsed())
         };
         if n <= MIXES_PER_TRIAL {
@@ -184,6 +195,17 @@ mod tests {
                     assert_eq!(shape.hashes % WARP, 0);
                 }
             }
+        }
+    }
+
+    #[test]
+    fn a_short_scan_stores_more_rows_within_the_same_memory() {
+        let full = Shape { n: 1 << 20, gap_bits: 4, hashes: 2240 };
+        assert_eq!([1, 280, 1120, 1121, 9000].map(|nonces| full.for_scan(nonces).gap_bits), [1, 2, 3, 4, 4]);
+        for nonces in 1..=full.hashes {
+            let shape = full.for_scan(nonces);
+            assert!(nonces.next_multiple_of(WARP) <= shape.hashes);
+            assert!(shape.hashes * (shape.n >> shape.gap_bits) <= full.hashes * (full.n >> full.gap_bits));
         }
     }
 
