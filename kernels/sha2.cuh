@@ -78,23 +78,36 @@ template <typename Word> INLINE void sha2_round(Word (&v)[8], Word input) {
     v[0] = next;
 }
 
-// Leaves the end of the message schedule in `block`.
-template <typename Word> INLINE void sha2_compress(Word (&state)[8], Word (&block)[16]) {
-    using Hash = Sha2<Word>;
-    Word v[8];
-    copy(v, state);
-#pragma unroll 1
-    for (int round = 0;; round += 16) {
-#pragma unroll
-        for (int i = 0; i < 16; i++) sha2_round(v, add(block[i], Hash::constant(round + i)));
-        if (round + 16 == Hash::ROUNDS) break;
-#pragma unroll
-        for (int i = 0; i < 16; i++)
-            block[i] = add(add(add(block[i], block[(i + 9) % 16]), Hash::sigma0(block[(i + 1) % 16])),
-                           Hash::sigma1(block[(i + 14) % 16]));
-    }
+template <typename Word> INLINE void sha2_feed_forward(Word (&state)[8], const Word (&v)[8]) {
 #pragma unroll
     for (int i = 0; i < 8; i++) state[i] += v[i];
+}
+
+// A compression whose first DONE rounds, fewer than 16, are known ahead and gave `known`.
+// Leaves the end of the message schedule in `block`.
+template <int DONE, typename Word> INLINE void sha2_resume(Word (&state)[8], const Word (&known)[8], Word (&block)[16]) {
+    using Hash = Sha2<Word>;
+    constexpr int FIRST_IN_LOOP = DONE ? 16 : 0;
+    Word v[8];
+    copy(v, known);
+#pragma unroll
+    for (int i = DONE; i < FIRST_IN_LOOP; i++) sha2_round(v, add(block[i], Hash::constant(i)));
+#pragma unroll 1
+    for (int round = FIRST_IN_LOOP; round < Hash::ROUNDS; round += 16) {
+        if (round > 0) {
+#pragma unroll
+            for (int i = 0; i < 16; i++)
+                block[i] = add(add(add(block[i], block[(i + 9) % 16]), Hash::sigma0(block[(i + 1) % 16])),
+                               Hash::sigma1(block[(i + 14) % 16]));
+        }
+#pragma unroll
+        for (int i = 0; i < 16; i++) sha2_round(v, add(block[i], Hash::constant(round + i)));
+    }
+    sha2_feed_forward(state, v);
+}
+
+template <typename Word> INLINE void sha2_compress(Word (&state)[8], Word (&block)[16]) {
+    sha2_resume<0>(state, state, block);
 }
 
 // The same for a block that never changes, given the input of each round.
@@ -104,8 +117,7 @@ INLINE void sha2_compress_scheduled(Word (&state)[8], const Word (&inputs)[ROUND
     copy(v, state);
 #pragma unroll 8
     for (int round = 0; round < ROUNDS; round++) sha2_round(v, inputs[round]);
-#pragma unroll
-    for (int i = 0; i < 8; i++) state[i] += v[i];
+    sha2_feed_forward(state, v);
 }
 
 // The most significant 64 bits of a SHA-256 digest that is read as a little-endian number.

@@ -3,6 +3,7 @@
 #include "lookup.cuh"
 
 constexpr int TIGER_ENTRIES = 4 * 256;
+constexpr int TIGER_ROUNDS = 24;
 
 INLINE void tiger_round(u64 &a, u64 &b, u64 &c, u64 word, u32 factor, const u64 *boxes) {
     c ^= word;
@@ -31,19 +32,17 @@ INLINE void tiger_schedule(u64 (&x)[8]) {
     x[7] -= x[6] ^ 0x0123456789abcdef;
 }
 
-// Overwrites `block`.
-INLINE void tiger_compress(u64 (&state)[3], u64 (&block)[8], const u64 *boxes) {
+// Calls `meanwhile(round)` in each round, and overwrites `block`.
+template <typename Meanwhile>
+INLINE void tiger_compress(u64 (&state)[3], u64 (&block)[8], const u64 *boxes, Meanwhile meanwhile) {
     u64 a = state[0], b = state[1], c = state[2];
-#pragma unroll 1
-    for (u32 factor = 5;; factor += 2) {
 #pragma unroll
-        for (int i = 0; i < 8; i++) {
-            tiger_round(a, b, c, block[i], factor, boxes);
-            u64 first = a;
-            a = b, b = c, c = first;
-        }
-        if (factor == 9) break;
-        tiger_schedule(block);
+    for (int round = 0; round < TIGER_ROUNDS; round++) {
+        if (round > 0 && round % 8 == 0) tiger_schedule(block);
+        tiger_round(a, b, c, block[round % 8], 5 + round / 8 * 2, boxes);
+        u64 first = a;
+        a = b, b = c, c = first;
+        meanwhile(round);
     }
     state[0] ^= a;
     state[1] = b - state[1];

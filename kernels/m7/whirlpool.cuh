@@ -26,14 +26,17 @@ INLINE void whirlpool_round(u64 (&rows)[8], const u64 *table) {
 }
 
 // One compression whose chaining value is known ahead, and with it the round keys.
-INLINE void whirlpool_compress_keyed(u64 (&state)[8], const u64 (&block)[8],
-                                     const u64 (&keys)[WHIRLPOOL_ROUNDS][8], const u64 *table) {
+// This and the next call `meanwhile(round)` in each round.
+template <typename Meanwhile>
+INLINE void whirlpool_compress_keyed(u64 (&state)[8], const u64 (&block)[8], const u64 (&keys)[WHIRLPOOL_ROUNDS][8],
+                                     const u64 *table, Meanwhile meanwhile) {
     u64 rows[8];
 #pragma unroll
     for (int i = 0; i < 8; i++) rows[i] = state[i] ^= block[i];
 #pragma unroll 1
     for (int round = 0; round < WHIRLPOOL_ROUNDS; round++) {
         whirlpool_round(rows, table);
+        meanwhile(round);
 #pragma unroll
         for (int i = 0; i < 8; i++) rows[i] ^= keys[round][i];
     }
@@ -42,8 +45,9 @@ INLINE void whirlpool_compress_keyed(u64 (&state)[8], const u64 (&block)[8],
 }
 
 // One compression of a block that is zero but for its last row.
-INLINE void whirlpool_compress_length(u64 (&state)[8], u64 last_row,
-                                      const u64 (&constants)[WHIRLPOOL_ROUNDS], const u64 *table) {
+template <typename Meanwhile>
+INLINE void whirlpool_compress_length(u64 (&state)[8], u64 last_row, const u64 (&constants)[WHIRLPOOL_ROUNDS],
+                                      const u64 *table, Meanwhile meanwhile) {
     u64 key[8], rows[8];
     copy(key, state);
     state[7] ^= last_row;
@@ -53,6 +57,7 @@ INLINE void whirlpool_compress_length(u64 (&state)[8], u64 last_row,
         whirlpool_round(key, table);
         key[0] ^= constants[round];
         whirlpool_round(rows, table);
+        meanwhile(round);
 #pragma unroll
         for (int i = 0; i < 8; i++) rows[i] ^= key[i];
     }

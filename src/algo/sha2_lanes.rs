@@ -112,6 +112,12 @@ pub fn compress<S: Simd, V: SimdInt<S, Element: Sha2Word>>(before: [V; 8], mut b
     feed_forward(state, before)
 }
 
+/// The working variables after the first rounds of a compression, one for each of `words`.
+pub fn first_rounds<S: Simd, V: SimdInt<S, Element: Sha2Word>>(before: [V; 8], words: &[V]) -> [V; 8] {
+    let inputs = words.iter().zip(CONSTANTS).map(|(&word, constant)| word + V::Element::narrow(constant));
+    inputs.fold(before, round)
+}
+
 /// Each round's constant plus its word of the schedule, for the block in lane 0.
 pub fn schedule<S: Simd, V: SimdInt<S, Element: Sha2Word>, const ROUNDS: usize>(
     mut block: [V; 16],

@@ -58,8 +58,12 @@ impl Pow for M7 {
 
     fn gpu_plans(&self, gpu: &Gpu) -> Result<Vec<Plan>> {
         let module = gpu.load(ptx!("m7", 70, 60))?;
-        let kernel = module.kernel("m7", Grid::thread_per_nonce(256))?;
-        Ok(vec![Plan::single_launch("fused", kernel, bytemuck::bytes_of(&*TABLES), Prepared::new)])
+        let plan = |block| {
+            let kernel = module.kernel("m7", Grid::thread_per_nonce(block))?;
+            Ok(Plan::single_launch(&format!("blocks of {block}"), kernel, bytemuck::bytes_of(&*TABLES), Prepared::new))
+        };
+        // The larger suits a card with shared memory for only one block.
+        [256, 512].into_iter().map(plan).collect()
     }
 }
 
