@@ -45,7 +45,8 @@ template <int LENGTH> struct Columns {
         for (int last = N - 1; last >= N - 2 && last >= from; last--) {
             int first = from + (last - from) % 2, parity = (first + shift) % 2;
 #pragma unroll
-            for (int i = first; i <= last; i += 2) mad_chain(i == first, sum[parity] + i + shift - parity, a[i], factor);
+            for (int i = first; i <= last; i += 2)
+                mad_chain(i == first, sum[parity] + i + shift - parity, a[i], factor);
             u32 &top = sum[1 - parity][N + shift - (1 - parity)];
             if (last == N - 2) top = plus_carry(top);
         }

@@ -78,6 +78,12 @@ template <typename T, int N> INLINE void copy(T (&to)[N], const T (&from)[N]) {
     for (int i = 0; i < N; i++) to[i] = from[i];
 }
 
+// How most compression functions end.
+template <typename Word, int N> INLINE void feed_forward(Word (&state)[N], const Word (&working)[N]) {
+#pragma unroll
+    for (int i = 0; i < N; i++) state[i] += working[i];
+}
+
 // Not `const`, so that the compiler cannot see through `add`.
 __constant__ u32 ONE = 1;
 

@@ -104,36 +104,51 @@ INLINE Number<48> wide_hashes(const Prepared &prepared, u32 nonce, const u64 *ta
 #pragma unroll
         for (int i = 0; i < 8; i++) sha2_round(working, prepared.sha512_padding[8 * round + i]);
     });
-    sha2_feed_forward(sha512, working);
+    feed_forward(sha512, working);
     return factor<8, false>(whirlpool) * factor<8, true>(sha512) * factor<8, false>(keccak);
 }
 
-// The product of Tiger and RIPEMD-160.
-INLINE Number<11> short_hashes(const Prepared &prepared, u32 nonce, const u64 *boxes) {
-    constexpr int STEPS_PER_TURN = Ripemd::STEPS / TIGER_ROUNDS + 1;
+// The product of Tiger and HAVAL.
+INLINE Number<14> tiger_and_haval(const Prepared &prepared, u32 nonce, const u64 *boxes) {
     u64 tiger[3], tiger_block[8];
-    u32 ripemd[5], ripemd_block[16];
+    u32 haval[8];
     copy(tiger, prepared.tiger_state);
-    copy(ripemd, prepared.ripemd_state);
+    copy(haval, prepared.haval_initial);
 #pragma unroll
     for (int i = 0; i < 8; i++) tiger_block[i] = Padded{prepared, nonce, 0x01}.wide(8 + i);
-#pragma unroll
-    for (int i = 0; i < 16; i++) ripemd_block[i] = Padded{prepared, nonce, 0x80}.word(16 + i);
 #pragma unroll 1
-    for (int blocks = 0; blocks < 2; blocks++) {
-        Ripemd working(ripemd);
+    for (int block = 0; block < 2; block++) {
+        u32 working[8];
+        copy(working, haval);
         tiger_compress(tiger, tiger_block, boxes, [&](int round) {
 #pragma unroll
-            for (int i = STEPS_PER_TURN * round; i < STEPS_PER_TURN * (round + 1); i++)
-                if (i < Ripemd::STEPS) working.step(i, ripemd_block);
+            for (int step = 0; step < HAVAL_STEPS; step++) {
+                if (step * TIGER_ROUNDS / HAVAL_STEPS != round) continue;
+                // The step of each pass that reads word NONCE_WORD.
+                bool reads_nonce = step == 29 || step == 54 || step == 72 || step == 121 || step == 135;
+                haval_step(working, step, prepared.haval_inputs[block][step] + (reads_nonce ? nonce : 0));
+            }
         });
-        working.feed_forward(ripemd);
+        feed_forward(haval, working);
+        nonce = 0;
 #pragma unroll
         for (int i = 0; i < 8; i++) tiger_block[i] = i == 7 ? HEADER_BITS : 0;
-#pragma unroll
-        for (int i = 0; i < 16; i++) ripemd_block[i] = i == 14 ? HEADER_BITS : 0;
     }
-    return factor<3, false>(tiger) * factor<5, false>(ripemd);
+    return factor<8, false>(haval) * factor<3, false>(tiger);
+}
+
+INLINE Number<5> ripemd160(const Prepared &prepared, u32 nonce) {
+    u32 state[5], block[16];
+    copy(state, prepared.ripemd_state);
+#pragma unroll
+    for (int i = 0; i < 16; i++) block[i] = Padded{prepared, nonce, 0x80}.word(16 + i);
+#pragma unroll 1
+    for (int blocks = 0; blocks < 2; blocks++) {
+        ripemd_compress(state, block);
+#pragma unroll
+        for (int i = 0; i < 16; i++) block[i] = i == 14 ? HEADER_BITS : 0;
+    }
+    return factor<5, false>(state);
 }
 
 INLINE Number<8> sha256(const Prepared &prepared, u32 nonce) {
@@ -144,21 +159,6 @@ INLINE Number<8> sha256(const Prepared &prepared, u32 nonce) {
     sha2_resume<SHA256_HOISTED>(state, prepared.sha256_hoisted, block);
     sha2_compress_scheduled(state, prepared.sha256_padding);
     return factor<8, true>(state);
-}
-
-INLINE Number<8> haval(const Prepared &prepared, u32 nonce) {
-    u32 state[8];
-    copy(state, prepared.haval_initial);
-#pragma unroll 1
-    for (int block = 0; block < 2; block++) {
-        haval_compress(state, [&](int step) {
-            // The step of each pass that reads word NONCE_WORD.
-            bool reads_nonce = step == 29 || step == 54 || step == 72 || step == 121 || step == 135;
-            return prepared.haval_inputs[block][step] + (reads_nonce ? nonce : 0);
-        });
-        nonce = 0;
-    }
-    return factor<8, false>(state);
 }
 
 // SHA-256 of the product's bytes, less the zero bytes at its high end.
@@ -194,17 +194,16 @@ INLINE u64 hash_product(const Number<75> &product) {
 extern "C" __global__ void __launch_bounds__(512) m7(Scan scan, Prepared prepared, const Tables *tables) {
     __shared__ u64 whirlpool_table[256 * WHIRLPOOL_COPIES];
     __shared__ u64 tiger_boxes[TIGER_ENTRIES];
-#pragma unroll 4
-    for (u32 i = threadIdx.x; i < 256 * WHIRLPOOL_COPIES; i += blockDim.x)
-        whirlpool_table[i] = __ldg(&tables->whirlpool[i / WHIRLPOOL_COPIES]);
-    for (u32 i = threadIdx.x; i < TIGER_ENTRIES; i += blockDim.x) tiger_boxes[i] = __ldg(&tables->tiger[i]);
+    for (int i = threadIdx.x; i < 256 * WHIRLPOOL_COPIES; i += blockDim.x)
+        whirlpool_table[i] = tables->whirlpool[i / WHIRLPOOL_COPIES];
+    for (int i = threadIdx.x; i < TIGER_ENTRIES; i += blockDim.x) tiger_boxes[i] = tables->tiger[i];
     __syncthreads();
 
     u32 nonce = scan.first + thread_in_grid();
     // Hashes with a large state go first, while the product is short and registers are free.
     auto three = wide_hashes(prepared, nonce, whirlpool_table + threadIdx.x % WHIRLPOOL_COPIES);
-    auto five = three * short_hashes(prepared, nonce, tiger_boxes);
-    auto six = five * haval(prepared, nonce);
+    auto five = three * tiger_and_haval(prepared, nonce, tiger_boxes);
+    auto six = five * ripemd160(prepared, nonce);
     auto product = six * sha256(prepared, nonce);
     if (hash_product(product) <= scan.limit && scan.covers(nonce)) scan.report(nonce);
 }

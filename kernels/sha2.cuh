@@ -78,14 +78,10 @@ template <typename Word> INLINE void sha2_round(Word (&v)[8], Word input) {
     v[0] = next;
 }
 
-template <typename Word> INLINE void sha2_feed_forward(Word (&state)[8], const Word (&v)[8]) {
-#pragma unroll
-    for (int i = 0; i < 8; i++) state[i] += v[i];
-}
-
 // A compression whose first DONE rounds, fewer than 16, are known ahead and gave `known`.
 // Leaves the end of the message schedule in `block`.
-template <int DONE, typename Word> INLINE void sha2_resume(Word (&state)[8], const Word (&known)[8], Word (&block)[16]) {
+template <int DONE, typename Word>
+INLINE void sha2_resume(Word (&state)[8], const Word (&known)[8], Word (&block)[16]) {
     using Hash = Sha2<Word>;
     constexpr int FIRST_IN_LOOP = DONE ? 16 : 0;
     Word v[8];
@@ -103,7 +99,7 @@ template <int DONE, typename Word> INLINE void sha2_resume(Word (&state)[8], con
 #pragma unroll
         for (int i = 0; i < 16; i++) sha2_round(v, add(block[i], Hash::constant(round + i)));
     }
-    sha2_feed_forward(state, v);
+    feed_forward(state, v);
 }
 
 template <typename Word> INLINE void sha2_compress(Word (&state)[8], Word (&block)[16]) {
@@ -117,7 +113,7 @@ INLINE void sha2_compress_scheduled(Word (&state)[8], const Word (&inputs)[ROUND
     copy(v, state);
 #pragma unroll 8
     for (int round = 0; round < ROUNDS; round++) sha2_round(v, inputs[round]);
-    sha2_feed_forward(state, v);
+    feed_forward(state, v);
 }
 
 // The most significant 64 bits of a SHA-256 digest that is read as a little-endian number.

@@ -1,4 +1,4 @@
-// The compression function of HAVAL with five passes (Zheng, Pieprzyk and Seberry, 1992).
+// The steps of HAVAL with five passes (Zheng, Pieprzyk and Seberry, 1992).
 #pragma once
 #include "../common.cuh"
 
@@ -32,20 +32,13 @@ INLINE u32 haval_function(int pass, const u32 (&r)[8]) {
     }
 }
 
-// `input(step)` is that step's word of the block plus its constant.
-template <typename Input> INLINE void haval_compress(u32 (&state)[8], Input input) {
-    u32 r[8];
-    copy(r, state);
+// `input` is the step's word of the block plus its constant.
+INLINE void haval_step(u32 (&r)[8], int step, u32 input) {
+    // A rotation and the addition after it are one instruction.
+    u32 next = rotr(r[7], 11) + input;
+    asm("" : "+r"(next));
+    next += rotr(haval_function(step / 32, r), 7);
 #pragma unroll
-    for (int step = 0; step < HAVAL_STEPS; step++) {
-        // A rotation and the addition after it are one instruction.
-        u32 next = rotr(r[7], 11) + input(step);
-        asm("" : "+r"(next));
-        next += rotr(haval_function(step / 32, r), 7);
-#pragma unroll
-        for (int i = 7; i > 0; i--) r[i] = r[i - 1];
-        r[0] = next;
-    }
-#pragma unroll
-    for (int i = 0; i < 8; i++) state[i] += r[i];
+    for (int i = 7; i > 0; i--) r[i] = r[i - 1];
+    r[0] = next;
 }

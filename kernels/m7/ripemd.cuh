@@ -26,14 +26,12 @@ INLINE u32 ripemd_function(int number, u32 x, u32 y, u32 z) {
     }
 }
 
-// A compression under way. Its two lines take their steps in turns.
-struct Ripemd {
-    static constexpr int STEPS = 160;
+INLINE void ripemd_compress(u32 (&state)[5], const u32 (&block)[16]) {
     u32 lines[2][5];
-
-    INLINE Ripemd(const u32 (&state)[5]) { copy(lines[0], state), copy(lines[1], state); }
-
-    INLINE void step(int i, const u32 (&block)[16]) {
+    copy(lines[0], state);
+    copy(lines[1], state);
+#pragma unroll
+    for (int i = 0; i < 160; i++) {
         int line = i % 2, round = i / 32, digit = 60 - i / 2 % 16 * 4;
         auto &[a, b, c, d, e] = lines[line];
         u32 input = block[RIPEMD_WORDS[line][round] >> digit & 15] + RIPEMD_CONSTANTS[line][round];
@@ -41,11 +39,8 @@ struct Ripemd {
         u32 next = rotl(sum, RIPEMD_SHIFTS[line][round] >> digit & 15) + e;
         a = e, e = d, d = rotl(c, 10), c = b, b = next;
     }
-
-    INLINE void feed_forward(u32 (&state)[5]) const {
-        u32 next[5];
+    u32 next[5];
 #pragma unroll
-        for (int i = 0; i < 5; i++) next[i] = state[(i + 1) % 5] + lines[0][(i + 2) % 5] + lines[1][(i + 3) % 5];
-        copy(state, next);
-    }
-};
+    for (int i = 0; i < 5; i++) next[i] = state[(i + 1) % 5] + lines[0][(i + 2) % 5] + lines[1][(i + 3) % 5];
+    copy(state, next);
+}
