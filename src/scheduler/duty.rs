@@ -21,6 +21,9 @@ use crate::work::{Job, Scan, Scanner};
 /// How long an idle worker waits for a job before it looks whether it should stop.
 const PATIENCE: Duration = Duration::from_millis(50);
 
+/// Scans in a row that new jobs may void before the user is told.
+const MOST_VOIDED: u32 = 10;
+
 type Open = dyn Fn(&Device, &Algorithm) -> Result<Vec<Box<dyn Scanner>>> + Send + Sync;
 
 pub struct Scanning {
@@ -56,7 +59,7 @@ impl Duty for Scanning {
             shift.run_workers(scanners, |mut scanner, pulse| {
                 probes[0].test(&mut *scanner, &|| pulse.beat())?;
                 let trickle = Trickle::new(check_cost);
-                Worker { scheduler: &self.scheduler, algorithm, shift, pulse, pace, scanner, trickle }.run()
+                Worker { scheduler: &self.scheduler, algorithm, shift, pulse, pace, scanner, trickle, voided: 0 }.run()
             })?;
         }
         Ok(())
@@ -71,6 +74,8 @@ struct Worker<'a> {
     pace: &'a Mutex<Pace>,
     scanner: Box<dyn Scanner>,
     trickle: Trickle,
+    /// Scans abandoned since the last one that ended.
+    voided: u32,
 }
 
 impl Worker<'_> {
@@ -136,9 +141,14 @@ impl Worker<'_> {
         let wanted = || self.pulse.proceed() && !self.scheduler.is_worthless(assignment);
         let started = Instant::now();
         let Some(found) = self.scanner.scan_all(Scan { header, nonces: *nonces, limit }, &wanted)? else {
+            self.voided += 1;
+            if self.voided == MOST_VOIDED {
+                tracing::warn!("{}: new jobs keep coming before it can finish a hash", self.shift.device());
+            }
             self.pulse.restart_clock();
             return Ok(None);
         };
+        self.voided = 0;
         self.pace.lock().observe(nonces.count, started.elapsed());
         self.trickle.observe(nonces.count, limit, found.len())?;
         self.pulse.record(nonces.count.into());
