@@ -1,3 +1,5 @@
+//! Every reference against real blocks, and every SIMD scan against its reference.
+
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 

@@ -155,7 +155,8 @@ impl World {
     async fn find_where(&self, work: &Assignment, wanted: impl Fn(Target) -> bool) {
         let Assignment { job, roll, header, nonces, .. } = work;
         let fits = |&nonce: &u32| {
-            Some(job.algorithm.value(header, nonce)).is_some_and(|value| value <= job.target && wanted(value))
+            let value = job.algorithm.value(header, nonce);
+            value <= job.target && wanted(value)
         };
         let header = job.algorithm.layout().with_nonce(header, nonces.iter().find(fits).unwrap());
         let digest = job.algorithm.pow.digest(&header);

@@ -4,13 +4,12 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::pool::{Connection, call, difficulty_of, job};
-use crate::support::{Process, VEINHOP, eventually, free_port, listen, run, veinhop};
+use crate::support::{Process, VEINHOP, free_port, listen, run, until, veinhop};
 
 const HOSTILE: &str = "hunter2\u{1b}[2J\u{9b}31m\r\nERROR forged\n\"} 1\\;KHS=9|\0";
 
@@ -123,12 +122,7 @@ fn connections_past_the_limit_are_closed_and_idle_ones_do_not_keep_their_places(
     let Watched { miner: _miner, api, .. } = &watched();
     let idle: Vec<_> = (0..16).map(|_| TcpStream::connect(api).unwrap()).collect();
     assert_eq!(exchange(api, "summary"), "");
-    eventually("a free place", || {
-        exchange(api, "summary").starts_with("NAME=").then_some(()).or_else(|| {
-            std::thread::sleep(Duration::from_millis(200));
-            None
-        })
-    });
+    until("a free place", || exchange(api, "summary").starts_with("NAME="));
     drop(idle);
 }
 

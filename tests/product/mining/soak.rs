@@ -13,7 +13,7 @@ use veinhop::algo::Algorithm;
 use veinhop::source::stratum::dialect;
 
 use crate::support::pool::{Connection, EXTRANONCE, call, difficulty_of, job, send};
-use crate::support::{Process, eventually, listen, veinhop};
+use crate::support::{Process, listen, until, veinhop};
 
 const HASHES_PER_SHARE: u32 = 1 << 16;
 
@@ -103,8 +103,9 @@ fn no_share_is_repeated_or_invalid_and_memory_stays_flat() {
     std::thread::sleep(half);
     let midway = resident_kib(&miner);
     std::thread::sleep(half);
-    eventually("enough to judge by", || {
-        Some(ledger.lock()).filter(|ledger| ledger.shares.len() > 100 && ledger.connections > 3).map(drop)
+    until("enough to judge by", || {
+        let ledger = ledger.lock();
+        ledger.shares.len() > 100 && ledger.connections > 3
     });
     let at_end = resident_kib(&miner);
 

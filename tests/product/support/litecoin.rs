@@ -1,6 +1,6 @@
 //! A real litecoind on regtest, with the one peer that it needs to give out work.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
@@ -22,12 +22,16 @@ pub struct Node {
     home: TempDir,
 }
 
+fn at_home(program: &str, home: &Path) -> Command {
+    // Debian's wrapper writes to $HOME whatever -datadir says.
+    let mut command = Command::new(program);
+    command.env("HOME", home).arg(format!("-datadir={}", home.display()));
+    command
+}
+
 fn litecoind(home: PathBuf, arguments: &str) -> Process {
     std::fs::create_dir_all(&home).unwrap();
-    // Debian's wrapper writes to $HOME whatever -datadir says.
-    let mut command = Command::new("litecoind");
-    command.env("HOME", &home).arg(format!("-datadir={}", home.display()));
-    Process::start(command.args(OFFLINE.split(' ')).args(arguments.split(' ')))
+    Process::start(at_home("litecoind", &home).args(OFFLINE.split(' ')).args(arguments.split(' ')))
 }
 
 impl Node {
@@ -74,11 +78,12 @@ impl Node {
     }
 
     pub fn connect(&self) {
-        eventually("the peer", || {
-            let ready = self.ask("getconnectioncount") != 0;
-            ready
-                .then_some(())
-                .or_else(|| self.try_ask(&format!("addnode 127.0.0.1:{} onetry", self.peer_port)).and(None))
+        until("the peer", || {
+            let connected = self.ask("getconnectioncount") != 0;
+            if !connected {
+                self.try_ask(&format!("addnode 127.0.0.1:{} onetry", self.peer_port));
+            }
+            connected
         });
     }
 
@@ -87,10 +92,7 @@ impl Node {
     }
 
     fn try_ask(&self, call: &str) -> Option<Value> {
-        let mut cli = Command::new("litecoin-cli");
-        cli.env("HOME", self.home.path().join("node"))
-            .arg(format!("-datadir={}", self.home.path().join("node").display()));
-        let answer = cli
+        let answer = at_home("litecoin-cli", &self.home.path().join("node"))
             .args(["-regtest", "-rpcconnect=127.0.0.1", &format!("-rpcport={}", self.port)])
             .args(call.split(' '))
             .output()
