@@ -19,10 +19,14 @@ pub fn read_file(path: &Path) -> Result<String> {
     Ok(text.into_owned())
 }
 
-/// Hex digits in either case, with or without `0x`.
-pub fn decode_hex(text: &str) -> Result<Vec<u8>, hex::FromHexError> {
+/// Without the spaces around it, or a leading `0x`.
+pub fn bare_hex(text: &str) -> &str {
     let text = text.trim();
-    hex::decode(text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text))
+    text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text)
+}
+
+pub fn decode_hex(text: &str) -> Result<Vec<u8>, hex::FromHexError> {
+    hex::decode(bare_hex(text))
 }
 
 /// One line of at most `longest` characters, with none that could steer a terminal.

@@ -6,6 +6,7 @@ use crate::algo::sha256;
 use crate::work::{ByteOrder, Target};
 
 pub const TIME_AT: usize = 52;
+pub const NONCE_AT: usize = 60;
 
 #[derive(Clone)]
 pub struct Parts {

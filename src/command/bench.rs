@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Error, Result};
 use serde_json::json;
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 use super::{print, puzzle};
 use crate::algo::Algorithm;
@@ -87,7 +88,7 @@ fn bench_hash(rig: &Rig, algorithm: &Algorithm, duration: Duration) -> Result<()
 }
 
 /// Waits for every device to be at work, and prints its speed over `duration`, or until `halted`.
-pub async fn measure(rig: &Rig, duration: Duration, halted: &tokio_util::sync::CancellationToken) -> Result<()> {
+pub async fn measure(rig: &Rig, duration: Duration, halted: &CancellationToken) -> Result<()> {
     let starting = async {
         progress_since(&rig.stats, &Snapshot::default()).await;
         sleep(WARM_UP).await;

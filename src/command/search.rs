@@ -76,9 +76,10 @@ impl Search {
         let scheduler = Scheduler::new(self.algorithm.clone());
         let target = Target::from_leading_zeros(self.zeros);
         let share = rig.run(&self.algorithm.name, "H", conduct, Scanning::new(&scheduler), async |halted| {
+            let searching = local::first_find(&scheduler, self.algorithm.clone(), &self.data, self.start, target);
             tokio::select! {
                 biased;
-                share = local::first_find(&scheduler, self.algorithm.clone(), &self.data, self.start, target) => Ok(share),
+                share = searching => Ok(share),
                 () = halted.cancelled() => Ok(None),
                 failed = show_progress(rig, target, &each_second) => failed.map(|()| None),
             }

@@ -24,9 +24,16 @@ impl File {
             !text.trim_start().starts_with('{'),
             "{name} is JSON, and veinhop reads TOML; start from the pools.toml that comes with it"
         );
-        let table = toml::from_str(&text).map_err(|error| locate(&name, &text, &error, syntax_cure))?;
-        toml::from_str::<Options>(&text)
-            .map_err(|error| locate(&name, &text, &error, |message, _| meaning_cure(message)))?;
+        // An error does not show the line, as the parser's would: it may hold a password.
+        let table = toml::from_str(&text).map_err(|error| {
+            let (line, column) = position(&text, &error);
+            let cure = syntax_cure(error.message().trim(), text.split('\n').nth(line - 1).unwrap_or_default());
+            anyhow!("{name}:{line}:{column}: {cure}")
+        })?;
+        toml::from_str::<Options>(&text).map_err(|error| {
+            let (line, column) = position(&text, &error);
+            anyhow!("{name}:{line}:{column}: {}", meaning_cure(error.message().trim()))
+        })?;
         Ok(Self { name, table })
     }
 
@@ -45,13 +52,10 @@ impl File {
     }
 }
 
-/// Does not show the line, as the parser would: it may hold a password.
-fn locate(name: &str, text: &str, error: &toml::de::Error, cure: fn(&str, &str) -> String) -> anyhow::Error {
+/// The line and the column, from 1.
+fn position(text: &str, error: &toml::de::Error) -> (usize, usize) {
     let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-    let (line, column) =
-        (before.split('\n').count(), 1 + before.rsplit('\n').next().unwrap_or_default().chars().count());
-    let cure = cure(error.message().trim(), text.split('\n').nth(line - 1).unwrap_or_default());
-    anyhow!("{name}:{line}:{column}: {cure}")
+    (before.split('\n').count(), 1 + before.rsplit('\n').next().unwrap_or_default().chars().count())
 }
 
 /// Web pages and word processors put in characters that only look like TOML's.

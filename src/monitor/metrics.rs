@@ -2,7 +2,7 @@
 
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
-use crate::stats::{DeviceState, Snapshot};
+use crate::stats::{DeviceState, DeviceStats, Snapshot};
 
 /// The values of one metric, each with its labels' values.
 type Series = Vec<(Vec<String>, f64)>;
@@ -28,7 +28,7 @@ fn collect(stats: &Snapshot) -> prometheus::Result<Registry> {
     let single = |name, help, value: Option<f64>| {
         add(name, help, &[], value.map(|value| (Vec::new(), value)).into_iter().collect())
     };
-    let per_device = |name, help, value: fn(&crate::stats::DeviceStats) -> Option<f64>| {
+    let per_device = |name, help, value: fn(&DeviceStats) -> Option<f64>| {
         let series = stats.devices.iter().filter_map(|device| {
             Some((vec![device.name.clone(), device.pci_id.clone().unwrap_or_default()], value(device)?))
         });

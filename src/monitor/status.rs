@@ -1,5 +1,7 @@
 //! The snapshot as JSON.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::stats::{DeviceStats, Snapshot};
@@ -18,6 +20,8 @@ pub fn json(stats: &Snapshot) -> Value {
         })
     };
     let job = stats.pool.as_ref().and_then(|pool| pool.job.as_ref());
+    let progress: BTreeMap<_, _> =
+        stats.progress.iter().map(|(label, value)| (label.replace(' ', "_"), value)).collect();
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "algo": stats.algorithm,
@@ -27,7 +31,7 @@ pub fn json(stats: &Snapshot) -> Value {
         "seconds_per_share": job.map(|job| stats.seconds_for(job.hashes_per_share)),
         "shares": stats.shares,
         "pool": stats.pool,
-        "progress": stats.progress.iter().map(|(label, value)| (label.replace(' ', "_"), value.as_str().into())).collect::<serde_json::Map<_, _>>(),
+        "progress": progress,
         "devices": stats.devices.iter().map(device).collect::<Vec<_>>(),
     })
 }

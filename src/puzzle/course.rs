@@ -8,6 +8,7 @@
 use std::sync::Arc;
 
 use crypto_bigint::{NonZero, RandomMod, U192, U256};
+use k256::elliptic_curve::PrimeField;
 use k256::{ProjectivePoint, Scalar};
 use rand::Rng;
 
@@ -114,7 +115,7 @@ impl Course {
             (_, Kind::Tame) if d == -e => return Meeting::SameTrail,
             (_, Kind::Tame) => vec![],
             (Kind::Tame, Kind::Wild) => vec![e - d, e + d],
-            (Kind::Wild, Kind::Wild) => vec![(d + e) * <Scalar as k256::elliptic_curve::PrimeField>::TWO_INV],
+            (Kind::Wild, Kind::Wild) => vec![(d + e) * Scalar::TWO_INV],
         };
         let key = candidates.into_iter().find_map(|q| self.target?.check(q + self.shift));
         key.map_or(Meeting::Unrelated, |key| Meeting::Solved(Solution { key, pair: [first, second] }))

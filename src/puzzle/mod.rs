@@ -13,6 +13,7 @@ mod herd;
 pub mod hunt;
 pub mod input;
 mod keeper;
+mod ladder;
 pub mod odds;
 pub mod offline;
 pub mod plan;

@@ -11,6 +11,8 @@ use k256::elliptic_curve::ops::Reduce;
 use k256::{AffinePoint, ProjectivePoint, Scalar};
 use rand::Rng;
 
+use crate::text::bare_hex;
+
 /// The widest range is 2^170 keys.
 pub const MAX_BITS: u32 = 170;
 
@@ -80,10 +82,8 @@ fn short_hex(number: &U256) -> String {
     format!("{:0>1}", digits.trim_start_matches('0'))
 }
 
-/// The digits of `text`, without spaces around them or a leading 0x.
 fn hex_digits(text: &str) -> Result<&str> {
-    let text = text.trim();
-    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+    let digits = bare_hex(text);
     ensure!(!digits.is_empty(), "a hex value is missing");
     match digits.chars().find(|digit| !digit.is_ascii_hexdigit()) {
         Some(stray) => bail!("{stray:?} is not a hex digit"),

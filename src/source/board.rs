@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 use super::{Scheme, Upstream};
 use crate::scheduler::Scheduler;
 use crate::stats::{JobStats, PoolStats, Stats};
-use crate::text::{self, printable};
-use crate::work::{Job, Share};
+use crate::text::printable;
+use crate::work::Job;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
@@ -123,15 +123,6 @@ impl Board {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Verdict {
-    Accepted,
-    Stale(String),
-    /// Below the difficulty that the pool asks for.
-    TooEasy(String),
-    Rejected(String),
-}
-
 /// One upstream's place on the board.
 #[derive(Clone, Copy)]
 pub struct Link<'a> {
@@ -194,45 +185,5 @@ impl Link<'_> {
 
     pub fn show_latency(&self, latency: Duration) {
         self.board.change(|state| state.slots[self.index].shown.latency_ms = Some(latency.as_secs_f64() * 1000.0));
-    }
-
-    /// Counts what became of a share of this `difficulty`, and logs it.
-    pub fn settle(&self, share: &Share, difficulty: f64, is_block: bool, verdict: &Verdict) {
-        let hashes = share.job.target.expected_hashes();
-        let achieved = difficulty * share.value().expected_hashes() / hashes;
-        let reason = match verdict {
-            Verdict::Accepted => None,
-            Verdict::Stale(reason) | Verdict::TooEasy(reason) | Verdict::Rejected(reason) => {
-                Some(self.upstream.quote(reason))
-            }
-        };
-        let (finder, accepted) = self.board.stats.update(|stats| {
-            let (tally, device) = (&mut stats.shares, &mut stats.devices[share.device]);
-            let (all, own) = match verdict {
-                Verdict::Accepted => (&mut tally.accepted, &mut device.totals.accepted),
-                Verdict::Stale(_) => (&mut tally.stale, &mut device.totals.stale),
-                _ => (&mut tally.rejected, &mut device.totals.rejected),
-            };
-            (*all, *own) = (*all + 1, *own + 1);
-            match &reason {
-                Some(reason) => tally.count_reason(reason),
-                None => {
-                    tally.blocks += u64::from(is_block);
-                    tally.accepted_hashes += hashes;
-                    tally.best_difficulty = tally.best_difficulty.max(achieved);
-                    tally.last_accepted_at = Some(jiff::Timestamp::now());
-                }
-            }
-            (device.name.clone(), tally.accepted)
-        });
-
-        let what = if is_block { "block" } else { "share" };
-        match (verdict, reason) {
-            (_, None) => {
-                tracing::info!("accepted {what} #{accepted} from {finder}, difficulty {}", text::number(achieved))
-            }
-            (Verdict::Stale(_), Some(reason)) => tracing::info!("stale {what} from {finder}: {reason}"),
-            (_, Some(reason)) => tracing::warn!("rejected {what} from {finder}: {reason}"),
-        }
     }
 }

@@ -8,6 +8,7 @@ mod solo;
 pub mod stratum;
 pub mod ucp;
 mod upstream;
+mod verdict;
 
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! UCP, VeriBlock's own pool protocol. Every field but `command` is `{"type": .., "data": ..}`.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -7,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::pool::protocol::{Event, Level, Offer, Protocol, Verdict, array, as_text, bytes, number};
 use super::{Upstream, unix_time};
-use crate::chain::veriblock::{self, Ingredients, Parts, TIME_AT};
+use crate::chain::veriblock::{self, Ingredients, NONCE_AT, Parts, TIME_AT};
 use crate::secret::Secret;
 use crate::work::Template;
 
@@ -47,7 +48,7 @@ pub struct UcpJob {
     root: [u8; 16],
     /// Only if they do make `root`. Without them, time is rolled in place of the extra nonce.
     ingredients: Option<Ingredients>,
-    extra_nonces: std::ops::Range<i64>,
+    extra_nonces: Range<i64>,
 }
 
 impl UcpJob {
@@ -97,7 +98,7 @@ impl UcpJob {
 
 impl Template for UcpJob {
     fn rolls(&self) -> u64 {
-        let std::ops::Range { start, end } = self.extra_nonces;
+        let Range { start, end } = self.extra_nonces;
         if self.ingredients.is_some() { end.max(start).abs_diff(start).max(1) } else { MOST_SECONDS_AHEAD }
     }
 
@@ -110,7 +111,7 @@ impl Template for UcpJob {
 
     fn submission(&self, roll: u64, header: &[u8]) -> Vec<Value> {
         let signed = |at: usize| i32::from_be_bytes(std::array::from_fn(|i| header[at + i]));
-        vec![self.id.into(), signed(TIME_AT).into(), signed(60).into(), self.extra_nonce(roll).into()]
+        vec![self.id.into(), signed(TIME_AT).into(), signed(NONCE_AT).into(), self.extra_nonce(roll).into()]
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod bench;
 mod options;
+mod report;
 mod states;
 
 use std::io::IsTerminal;
@@ -10,32 +11,28 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 pub use self::bench::{BenchArgs, bench};
 pub use self::options::Options;
+use self::report::Report;
 use super::print;
 use crate::config;
 use crate::failure::Blame;
 use crate::puzzle::course::Course;
 use crate::puzzle::hunt::Hunt;
-use crate::puzzle::progress::{UNIT, count};
-use crate::puzzle::solver::{self, Ending, Outcome, Solver};
+use crate::puzzle::progress::UNIT;
+use crate::puzzle::solver::{self, Ending, Solver};
 use crate::puzzle::store::header::Subject;
-use crate::puzzle::store::state::{State, file_path};
-use crate::puzzle::target::{Key, MAX_BITS};
+use crate::puzzle::store::state::State;
+use crate::puzzle::target::MAX_BITS;
 use crate::puzzle::walk::{MIN_BITS, Walk, bits_for};
 use crate::rig::{Conduct, Rig};
-use crate::text;
 
 const ALGORITHM: &str = "kangaroo";
 
 /// In multiples of the usual work for one key.
 const USUAL_TAMES: f64 = 10.0;
-
-const SPENDING_ADVICE: &str = "Nothing has been broadcast. Others can find this key too, and bots replace such spends \
-    while they wait in the mempool: give any transaction straight to a miner.";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -138,75 +135,4 @@ fn with_solver<T: Send + 'static>(
         let solver = Solver::new(hunt, state, wishes, rig.stats.clone(), halted);
         tokio::task::spawn_blocking(|| job(solver)).await?
     })
-}
-
-/// Puts results into words, or into JSON.
-struct Report {
-    root: PathBuf,
-    json: bool,
-    show_key: bool,
-}
-
-impl Report {
-    fn new(puzzle: &Options, options: &config::Options) -> Self {
-        Self { root: puzzle.state().into(), json: options.wants_json(), show_key: puzzle.shows_key() }
-    }
-
-    /// One result: what it is about, the given `fields` or `words`, and any key.
-    fn line(&self, subject: Subject, key: Option<Key>, mut fields: Value, words: &str) -> String {
-        let key_file = file_path(&self.root, subject, "key").display().to_string();
-        if self.json {
-            fields["bits"] = subject.bits.into();
-            if let Some(target) = subject.target {
-                fields["public_key"] = target.public_key.to_string().into();
-                fields["range"] = target.range.to_string().into();
-            }
-            if let Some(key) = key {
-                fields["key_file"] = key_file.into();
-                if self.show_key {
-                    fields["key"] = key.reveal().into();
-                }
-            }
-            return fields.to_string();
-        }
-        let mut lines = vec![format!("{}: {words}", describe(subject))];
-        if let Some(key) = key {
-            lines.push(format!("The key is in {key_file}"));
-            lines.extend(self.show_key.then(|| format!("Private key: {}", key.reveal())));
-        }
-        lines.join("\n")
-    }
-
-    fn outcome(&self, subject: Subject, outcome: &Outcome) -> String {
-        let Outcome { ending, jumps, resumed_jumps, seconds } = *outcome;
-        let mut fields = json!({"jumps": whole(jumps), "resumed_jumps": whole(resumed_jumps), "seconds": seconds});
-        let key = if let Ending::Found(key) = ending { Some(key) } else { None };
-        let verdict = match (ending, subject.target) {
-            (Ending::Found(key), Some(target)) if !target.range.contains(&key) => "found, just outside the range",
-            (Ending::Found(_), _) => "found",
-            (Ending::Stopped, _) => "stopped, and the same command resumes",
-            (Ending::ReachedMax, None) => "complete",
-            (Ending::ReachedMax, _) => "not found within --max",
-            (Ending::NotInRange, _) => "given up: the key is almost surely not in the range",
-        };
-        if subject.target.is_some() {
-            fields["found"] = key.is_some().into();
-        }
-        let words = format!("{verdict}; {} jumps in all, {} in this run", count(jumps as f64), text::duration(seconds));
-        // Where the result itself does not reach a person's eyes at once.
-        if self.json || std::io::stdout().is_terminal() {
-            tracing::info!("{}: {verdict}", describe(subject));
-        }
-        let line = self.line(subject, key, fields, &words);
-        if key.is_some() && !self.json { format!("{line}\n{SPENDING_ADVICE}") } else { line }
-    }
-}
-
-fn describe(subject: Subject) -> String {
-    subject.target.map_or(format!("tames for {} bits", subject.bits), |target| target.public_key.to_string())
-}
-
-/// A JSON number: exact up to 2^64, which a large fleet can pass.
-fn whole(number: u128) -> Value {
-    u64::try_from(number).map_or((number as f64).into(), Value::from)
 }

@@ -15,7 +15,7 @@ use crate::text;
 
 const DEFAULT_STATE: &str = "veinhop-state";
 
-/// Sixteen million walkers take 2.4 GB on a GPU.
+/// Sixteen million walkers take 3.5 GB on a GPU.
 const LARGEST_HERD: usize = 1 << 24;
 
 const SMALLEST_MEMORY: u64 = 1 << 20;
@@ -109,7 +109,8 @@ impl Options {
     pub fn memory(&self) -> Result<u64> {
         let free = Cpu::available_memory();
         let Some(size) = &self.memory else { return Ok((free / 2).max(SMALLEST_MEMORY)) };
-        let bytes = parse_size(size).with_context(|| format!("--memory is a size such as 512M or 8G, not `{size}`"))?;
+        let bytes = parse_size::Config::new().with_binary().parse_size(size.trim()).ok();
+        let bytes = bytes.with_context(|| format!("--memory is a size such as 512M or 8G, not `{size}`"))?;
         ensure!(bytes >= SMALLEST_MEMORY, "--memory must be 1M or more");
         ensure!(bytes <= free, "--memory {size} is more than the {} MiB that are free", free >> 20);
         Ok(bytes)
@@ -127,23 +128,15 @@ impl Options {
     }
 }
 
-/// In powers of 1024.
-fn parse_size(text: &str) -> Option<u64> {
-    let text = text.trim().to_uppercase();
-    let text = text.trim_end_matches('B').trim_end_matches('I');
-    let (power, number) =
-        (1..).zip("KMGT".chars()).find_map(|(power, unit)| Some((power, text.strip_suffix(unit)?)))?;
-    Some((number.trim().parse::<f64>().ok()? * 1024f64.powi(power)) as u64)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_size_needs_its_unit() {
-        assert_eq!(["512M", "0.5 GiB", "524288kb"].map(parse_size), [Some(1 << 29); 3]);
-        assert_eq!(["512", "G", "many"].map(parse_size), [None; 3]);
+    fn a_size_is_in_powers_of_1024_and_needs_its_unit() {
+        let memory = |size: &str| Options { memory: Some(size.into()), ..Options::default() }.memory().ok();
+        assert_eq!(["64M", " 0.0625 GiB ", "65536kb"].map(memory), [Some(1 << 26); 3]);
+        assert_eq!(["512", "G", "many"].map(memory), [None; 3]);
     }
 
     #[test]

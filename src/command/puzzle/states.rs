@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Options, Report, whole};
+use super::Options;
+use super::report::{Report, whole};
 use crate::command::print;
 use crate::failure::Blame;
 use crate::puzzle::fleet::{self, Standing};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -39,6 +39,14 @@ pub type Lines = Framed<Stream, AnyDelimiterCodec>;
 /// Lines of bytes, so that one which is not UTF-8 does not end the connection.
 pub fn lines(stream: Stream) -> Lines {
     Framed::new(stream, AnyDelimiterCodec::new_with_max_length(b"\n".into(), b"\n".into(), LONGEST_LINE))
+}
+
+/// Never, if there is no deadline.
+async fn reached(deadline: Option<Instant>) {
+    match deadline {
+        Some(deadline) => sleep_until(deadline).await,
+        None => std::future::pending().await,
+    }
 }
 
 pub enum Parting {
@@ -131,9 +139,11 @@ impl<'a> Connection<'a> {
                 }
                 Some(share) = self.shares.recv(), if self.pending.len() < MOST_PENDING => self.submit(share).await?,
                 () = &mut dismissal, if dismissed_at.is_none() => dismissed_at = Some(Instant::now()),
-                () = sleep_until(leave_at.unwrap_or(self.news_due)), if leave_at.is_some() => return Ok(Parting::Dismissed),
-                () = sleep_until(reply_due.unwrap_or(self.news_due)), if reply_due.is_some() => self.give_up_on_oldest()?,
-                () = sleep_until(self.news_due) => bail!(if self.issued.is_empty() { "it sent no job" } else { "it has gone silent" }),
+                () = reached(leave_at) => return Ok(Parting::Dismissed),
+                () = reached(reply_due) => self.give_up_on_oldest()?,
+                () = sleep_until(self.news_due) => {
+                    bail!(if self.issued.is_empty() { "it sent no job" } else { "it has gone silent" })
+                }
             }
         }
     }
@@ -176,7 +186,7 @@ impl<'a> Connection<'a> {
                 Err(error) => {
                     self.bad_lines += 1;
                     tracing::warn!("{upstream}: ignored a message: {}", upstream.quote(&format!("{error:#}: {line}")));
-                    anyhow::ensure!(self.bad_lines < MOST_BAD_LINES_IN_A_ROW, "it keeps sending malformed messages");
+                    ensure!(self.bad_lines < MOST_BAD_LINES_IN_A_ROW, "it keeps sending malformed messages");
                     return Ok(None);
                 }
             };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-pub use crate::source::board::Verdict;
+pub use crate::source::verdict::Verdict;
 use crate::work::{Target, Template};
 
 pub trait Protocol {
@@ -57,26 +57,6 @@ pub struct Offer {
     pub clean: bool,
     pub block_target: Option<Target>,
     pub height: Option<u64>,
-}
-
-impl Verdict {
-    /// Goes by the words first: pools use the same codes for different things.
-    pub fn refusal(code: Option<i64>, reason: Option<&str>) -> Self {
-        let lower = reason.unwrap_or_default().to_lowercase();
-        let has_word = |start: &str| lower.split(|c: char| !c.is_alphabetic()).any(|word| word.starts_with(start));
-        let text = match (reason, code) {
-            (Some(reason), _) => reason.to_owned(),
-            (None, Some(code)) => format!("error {code}"),
-            (None, None) => "no reason given".to_owned(),
-        };
-        if ["low", "difficulty", "target", "high"].into_iter().any(has_word) || (reason, code) == (None, Some(23)) {
-            Self::TooEasy(text)
-        } else if ["stale", "job", "expired"].into_iter().any(has_word) || code == Some(21) {
-            Self::Stale(text)
-        } else {
-            Self::Rejected(text)
-        }
-    }
 }
 
 /// A JSON string's text, or any other value as it is written.

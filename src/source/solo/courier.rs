@@ -14,8 +14,9 @@ use tokio::time::{Instant, sleep};
 use super::rpc::{Refusal, Rpc};
 use crate::algo::Chain;
 use crate::failure::Blame;
-use crate::source::board::{Link, Verdict};
+use crate::source::board::Link;
 use crate::source::pool::protocol::as_text;
+use crate::source::verdict::Verdict;
 use crate::stats::remember;
 use crate::work::Share;
 

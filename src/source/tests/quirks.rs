@@ -3,7 +3,7 @@
 use tokio::io::AsyncWriteExt;
 
 use super::*;
-use crate::source::board::Verdict;
+use crate::source::verdict::Verdict;
 
 async fn with_pool(script: impl AsyncFnOnce(&mut World, Pool)) {
     with(pool_at(1), script).await;

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Dialect, Extranonce, is_clean, job_id};
-use crate::chain::veriblock::{self, Ingredients, Parts, TIME_AT};
+use crate::chain::veriblock::{self, Ingredients, NONCE_AT, Parts, TIME_AT};
 use crate::source::pool::protocol::{Offer, array, as_text};
 use crate::work::{Target, Template};
 
@@ -73,7 +73,7 @@ impl Template for Notified {
     }
 
     fn submission(&self, roll: u64, header: &[u8]) -> Vec<Value> {
-        let fields = [&(self.start + roll).to_be_bytes(), &header[TIME_AT..][..4], &header[60..]];
+        let fields = [&(self.start + roll).to_be_bytes(), &header[TIME_AT..][..4], &header[NONCE_AT..]];
         std::iter::once(self.id.clone()).chain(fields.map(|field| hex::encode(field).into())).collect()
     }
 }
