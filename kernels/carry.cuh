@@ -38,8 +38,10 @@ INLINE void mad_chain(bool first, u32 *sum, u32 a, u32 b) {
 template <int LENGTH> struct Columns {
     u32 sum[2][LENGTH] = {};
 
-    // Adds the words of `a` from `from` on, times `factor`, which stands at word `shift`. Rows must
-    // come in order of `shift`: then each has a new top word, which cannot overflow.
+    // Adds the words of `a` from `from` on, times `factor`, which stands at word `shift`. That is
+    // two chains, each over every other word. The one with a's last word writes the row's top word,
+    // and the other's carry joins it there. Rows must come in order of `shift`: then the top word
+    // is new, and cannot overflow.
     template <int N> INLINE void add_row(const u32 (&a)[N], int from, u32 factor, int shift) {
 #pragma unroll
         for (int last = N - 1; last >= N - 2 && last >= from; last--) {

@@ -17,6 +17,8 @@ use super::Herd;
 use crate::device::cuda::{Card, Grid, Kernel, ptx};
 use crate::puzzle::course::Course;
 use crate::puzzle::plan::{Engine, MAX_DP, Mix};
+use crate::puzzle::progress::UNIT;
+use crate::text;
 
 /// Walkers in a row of every block that one multiprocessor runs at once.
 const ROW_PER_MULTIPROCESSOR: usize = 2 * THREADS;
@@ -99,7 +101,7 @@ impl Program {
             herd.launch(steps as u32)?;
             herd.collect()?;
             let speed = (steps * herd.size()) as f64 / began.elapsed().as_secs_f64();
-            tracing::debug!("{} walkers make {}", herd.size(), crate::text::speed(speed, " jumps"));
+            tracing::debug!("{} walkers make {}", herd.size(), text::speed(speed, UNIT));
             if speed > 1.01 * best.0 {
                 best = (speed, herd.size());
             }
