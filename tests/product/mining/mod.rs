@@ -1,5 +1,6 @@
 mod commands;
 mod configuration;
+mod hasty_pool;
 mod kale;
 mod monitors;
 mod real_pool;
