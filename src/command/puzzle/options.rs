@@ -133,7 +133,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_size_is_in_powers_of_1024_and_needs_its_unit() {
+    fn a_size_is_in_powers_of_1024_and_at_least_a_mebibyte() {
         let memory = |size: &str| Options { memory: Some(size.into()), ..Options::default() }.memory().ok();
         assert_eq!(["64M", " 0.0625 GiB ", "65536kb"].map(memory), [Some(1 << 26); 3]);
         assert_eq!(["512", "G", "many"].map(memory), [None; 3]);
